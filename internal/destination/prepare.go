@@ -1,0 +1,172 @@
+package destination
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"silt/internal/load"
+	"silt/internal/schema"
+)
+
+// Plan is a package fitted to the newest head: all that a commit must write.
+type Plan struct {
+	// Families have every stored child table, with or without rows. Def is a
+	// table after the load and Stored before it. A table with Stored set and a
+	// nil Def is to be dropped; under Recreate, one with both is made anew.
+	Families []*load.Family
+	Load     Load
+	Version  *VersionRow // nil if the schema has not changed
+	State    *StateRow   // nil if the state has not changed
+	Schema   *schema.Schema
+}
+
+// VersionRow is a row of _dlt_version.
+type VersionRow struct {
+	Version       int64     `json:"version"`
+	EngineVersion int64     `json:"engine_version"`
+	InsertedAt    time.Time `json:"inserted_at"`
+	SchemaName    string    `json:"schema_name"`
+	Hash          string    `json:"version_hash"`
+	Schema        string    `json:"schema"`
+}
+
+// StateRow is a row of _dlt_pipeline_state. Its JSON is what dlt keeps in files.
+type StateRow struct {
+	Version       int64     `json:"version"`
+	EngineVersion int64     `json:"engine_version"`
+	Pipeline      string    `json:"pipeline_name"`
+	State         string    `json:"state"`
+	CreatedAt     time.Time `json:"created_at"`
+	Hash          string    `json:"version_hash"`
+	LoadID        string    `json:"_dlt_load_id"`
+	ID            string    `json:"-"`
+}
+
+// Prepare plans a commit. Call it with a head that cannot change before the
+// commit ends, for a load that is not in the dataset yet. It leaves pkg unchanged.
+func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
+	if head.State.ID() != pkg.Base {
+		return nil, fmt.Errorf("%w: %s has moved on to load %s", ErrConflict, pkg.Pipeline, head.State.ID())
+	}
+	stored := head.Schemas[pkg.Schema]
+	if stored == nil {
+		stored = schema.New(pkg.Schema)
+	}
+	plan, tables := &Plan{}, maps.Clone(stored.Tables)
+	for _, incoming := range pkg.Families {
+		family, err := fit(head.Tables, incoming, props)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range family.Tables {
+			if t.Def == nil {
+				delete(tables, t.Stored.Name)
+			} else {
+				tables[t.Def.Name] = t.Def
+			}
+		}
+		if len(family.Tables) > 0 {
+			plan.Families = append(plan.Families, family)
+		}
+	}
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	plan.Schema = stored.Next(tables)
+	plan.Load = Load{ID: pkg.ID, SchemaName: pkg.Schema, InsertedAt: now, SchemaHash: plan.Schema.Hash}
+	if plan.Schema != stored {
+		doc, err := plan.Schema.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		plan.Version = &VersionRow{plan.Schema.Version, schema.EngineVersion, now, pkg.Schema, plan.Schema.Hash, string(doc)}
+	}
+	if pkg.State != nil {
+		plan.State = stateRow(head.State, pkg, now)
+	}
+	return plan, nil
+}
+
+// fit lays a family over the stored tables, which another pipeline may have
+// changed since the package was made.
+func fit(stored schema.Tables, incoming *load.Family, props Properties) (*load.Family, error) {
+	disposition := incoming.Write.Disposition
+	fresh := disposition == load.Recreate || disposition == load.Drop
+	tables, defs := map[string]*load.Table{}, schema.Tables{}
+	for _, def := range stored.Family(incoming.Root().Def.Name) {
+		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: def}, def
+		if fresh {
+			tables[def.Name].Def = nil
+		}
+	}
+	for _, t := range incoming.Tables {
+		if disposition == load.Drop {
+			break
+		}
+		before, def := stored[t.Def.Name], t.Def.Clone()
+		if before != nil && before.Parent != def.Parent {
+			return nil, fmt.Errorf("%w: table %s now belongs to another parent", ErrConflict, def.Name)
+		}
+		if before != nil && !fresh {
+			if err := agree(before, def); err != nil {
+				return nil, err
+			}
+			def = relax(before, overlay(before, def))
+		}
+		def.MarkSeen()
+		if def.Parent == "" && props.TableFormat != "" {
+			def.Props["table_format"] = props.TableFormat
+		}
+		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: before, Files: t.Files}, def
+	}
+	family := &load.Family{Write: incoming.Write}
+	for _, def := range defs.Family(incoming.Root().Def.Name) {
+		family.Tables = append(family.Tables, tables[def.Name])
+	}
+	return family, nil
+}
+
+func agree(stored, def *schema.Table) error {
+	for _, c := range def.Columns {
+		if before, ok := stored.Column(c.Name); ok && !before.SameType(c) {
+			return fmt.Errorf("%w: column %s.%s is %s, not %s", ErrConflict, def.Name, c.Name, before.TypeName(), c.TypeName())
+		}
+	}
+	for key, name := range def.Renames {
+		if before, ok := stored.Renames[key]; ok && before != name {
+			return fmt.Errorf("%w: a key of table %s is now named %s", ErrConflict, def.Name, before)
+		}
+	}
+	return nil
+}
+
+// relax lets no column become NOT NULL: the stored rows may have no value for it.
+func relax(stored, def *schema.Table) *schema.Table {
+	for _, c := range def.Columns {
+		if before, _ := stored.Column(c.Name); c.NotNull && !before.NotNull {
+			c.NotNull = false
+			def.Set(c)
+		}
+	}
+	return def
+}
+
+func stateRow(before *load.State, pkg *load.Package, now time.Time) *StateRow {
+	state := &load.State{Doc: maps.Clone(pkg.State.Doc)}
+	if names, _ := state.Get("schema_names").([]any); !slices.Contains(names, any(pkg.Schema)) {
+		state.Set(append(slices.Clone(names), pkg.Schema), "schema_names")
+	}
+	if state.Get("default_schema_name") == nil {
+		state.Set(pkg.Schema, "default_schema_name")
+	}
+	version, hash := before.Version()+1, state.Hash()
+	state.Set(json.Number(strconv.FormatInt(version, 10)), "_state_version")
+	state.Set(hash, "_version_hash")
+	var id [10]byte
+	_, _ = rand.Read(id[:])
+	return &StateRow{version, load.StateEngineVersion, pkg.Pipeline, state.Encode(), now, hash, pkg.ID, base64.RawStdEncoding.EncodeToString(id[:])}
+}

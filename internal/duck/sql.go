@@ -1,0 +1,126 @@
+package duck
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"silt/internal/schema"
+)
+
+// Ident quotes a name, or joins the quoted parts of a qualified one. Postgres accepts it too.
+func Ident(parts ...string) string {
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		quoted[i] = `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
+	}
+	return strings.Join(quoted, ".")
+}
+
+// Literal quotes text. Postgres accepts it too.
+func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// List joins items with commas after spelling each, as with Literal.
+func List[T any](items []T, spell func(T) string) string {
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	return strings.Join(spelled, ", ")
+}
+
+// Idents quotes names and joins them with commas.
+func Idents(names []string) string { return List(names, func(n string) string { return Ident(n) }) }
+
+var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+// Paths spells local files for read_parquet and its kin, which would take them as globs.
+func Paths(paths []string) string {
+	return "[" + List(paths, func(p string) string { return Literal(globEscaper.Replace(p)) }) + "]"
+}
+
+// Project spells a table's columns with their types, for a SELECT over a
+// relation that has only the columns for which has is true.
+func Project(columns []schema.Column, has func(name string) bool) string {
+	return List(columns, func(c schema.Column) string {
+		value := "NULL"
+		if has(c.Name) {
+			value = Ident(c.Name)
+		}
+		return "CAST(" + value + " AS " + Type(c) + ") AS " + Ident(c.Name)
+	})
+}
+
+var typeNames = map[schema.Type]string{
+	schema.Text: "VARCHAR", schema.Double: "DOUBLE", schema.Bool: "BOOLEAN", schema.Date: "DATE",
+	schema.Time: "TIME", schema.Binary: "BLOB", schema.JSON: "JSON", schema.Timestamp: "TIMESTAMP WITH TIME ZONE",
+}
+
+var integerNames = map[int]string{8: "TINYINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT"}
+
+// Type is the DuckDB type that holds a column.
+func Type(c schema.Column) string {
+	switch {
+	case c.Type == schema.Bigint:
+		return integerNames[c.Bits()]
+	case c.Type == schema.Decimal:
+		return fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale)
+	case c.Type == schema.Timestamp && c.Naive:
+		return "TIMESTAMP"
+	}
+	return typeNames[c.Type]
+}
+
+// Column is the column that holds a DuckDB type. Casting to its Type loses
+// nothing but digits of a second past the sixth; nested types become JSON.
+func Column(name, duckType string) schema.Column {
+	c := schema.Column{Name: name, Type: schema.Text}
+	for t, spelled := range typeNames {
+		if spelled == duckType {
+			c.Type = t
+		}
+	}
+	for bits, spelled := range integerNames {
+		if spelled == duckType {
+			c.Type, c.Precision = schema.Bigint, bits%64
+		}
+	}
+	head, _, _ := strings.Cut(duckType, "(")
+	switch {
+	case strings.HasSuffix(duckType, "]") || head == "STRUCT" || head == "MAP" || head == "UNION" || head == "VARIANT":
+		c.Type = schema.JSON
+	case head == "DECIMAL":
+		c.Type = schema.Decimal
+		_, _ = fmt.Sscanf(duckType, "DECIMAL(%d,%d)", &c.Precision, &c.Scale)
+	case head == "HUGEINT" || head == "UHUGEINT" || head == "UBIGINT":
+		c.Type, c.Precision = schema.Decimal, schema.MaxDigits
+	case head == "UINTEGER" || head == "USMALLINT" || head == "UTINYINT":
+		c.Type = schema.Bigint
+	case head == "FLOAT":
+		c.Type = schema.Double
+	case head == "TIMESTAMP" || strings.HasPrefix(head, "TIMESTAMP_"):
+		c.Type, c.Naive = schema.Timestamp, true
+	}
+	return c
+}
+
+// Described is a column of a query's result.
+type Described struct{ Name, Type string }
+
+// Describe returns the columns of a query without running it.
+func (db *DB) Describe(ctx context.Context, query string) ([]Described, error) {
+	rows, err := db.QueryContext(ctx, "SELECT column_name, column_type FROM (DESCRIBE "+query+"\n)")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var columns []Described
+	for rows.Next() {
+		var c Described
+		if err := rows.Scan(&c.Name, &c.Type); err != nil {
+			return nil, err
+		}
+		columns = append(columns, c)
+	}
+	return columns, rows.Err()
+}

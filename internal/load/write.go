@@ -1,0 +1,42 @@
+package load
+
+import "time"
+
+// Disposition says what a load does to a family's stored rows.
+type Disposition string
+
+// The dispositions. The merges are applied by package merge.
+const (
+	Append       Disposition = "append"
+	Replace      Disposition = "replace"       // empty the tables and keep their columns
+	Recreate     Disposition = "recreate"      // drop the tables, then make those of the package
+	Drop         Disposition = "drop"          // drop the tables; the package has no rows for them
+	DeleteInsert Disposition = "delete-insert" // has a PrimaryKey or a MergeKey
+	Upsert       Disposition = "upsert"
+	SCD2         Disposition = "scd2"
+)
+
+// Merges reports whether stored rows must be compared with incoming ones.
+func (d Disposition) Merges() bool { return d == DeleteInsert || d == Upsert || d == SCD2 }
+
+// Write is a disposition with its options. Names are those of stored columns of the root.
+type Write struct {
+	Disposition Disposition
+	PrimaryKey  []string `json:",omitempty"`
+	MergeKey    []string `json:",omitempty"`
+	HardDelete  string   `json:",omitempty"`
+	DedupSort   string   `json:",omitempty"`
+	DedupDesc   bool     `json:",omitempty"`
+	// Fold combines, for each named column, the incoming rows of a primary key
+	// with its stored row: "sum", "min" or "max".
+	Fold    map[string]string `json:",omitempty"`
+	History *History          `json:",omitempty"`
+}
+
+// History holds the options of scd2. The merge fills the two validity columns.
+type History struct {
+	ValidFrom, ValidTo string
+	RowVersion         string     // _dlt_id, unless the user named a column
+	Boundary           time.Time  // when this load's changes took place
+	Active             *time.Time // ValidTo of a current version; nil is NULL
+}
