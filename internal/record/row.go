@@ -54,6 +54,7 @@ type Row struct {
 	Line   int64 // the record's line or number in its origin, from 1
 
 	scratch []byte
+	order   []int // members being sorted
 }
 
 // Reset empties the row and keeps its memory.
@@ -61,6 +62,12 @@ func (r *Row) Reset() { r.Tokens, r.scratch = r.Tokens[:0], r.scratch[:0] }
 
 // Add appends a scalar.
 func (r *Row) Add(t Token) { r.Tokens = append(r.Tokens, t) }
+
+// push appends a token for the caller to complete.
+func (r *Row) push(key string, kind Kind) *Token {
+	r.Tokens = append(r.Tokens, Token{Key: key, Kind: kind})
+	return &r.Tokens[len(r.Tokens)-1]
+}
 
 // AddFloat appends a Float.
 func (r *Row) AddFloat(key string, v float64) {
@@ -113,3 +120,18 @@ func (r *Row) Keep(built []byte) string {
 
 // Borrow views bytes as text without copying. They must not change while it is in use.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Bytes views text as bytes without copying. They must not be changed.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// Copy appends the value at i of another row under a key. It borrows that row's text.
+func (r *Row) Copy(from *Row, i int, key string) {
+	start := len(r.Tokens)
+	r.Tokens = append(r.Tokens, from.Tokens[i:from.Next(i)]...)
+	r.Tokens[start].Key = key
+	for j := start; j < len(r.Tokens); j++ {
+		if t := &r.Tokens[j]; t.Kind == Object || t.Kind == Array {
+			t.End += int32(start - i)
+		}
+	}
+}
