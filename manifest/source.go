@@ -7,7 +7,11 @@ type Source struct {
 	Type     string   `yaml:"type" required:"true" doc:"filesystem, rest_api, sql_database, program, or module.function in sources/."`
 	WithArgs WithArgs `yaml:"with_args" doc:"Hints for every resource of the source, as in dlt+."`
 
-	Files *FileSource `yaml:",inline" when:"filesystem|filesystem.readers"`
+	Files   *FileSource    `yaml:",inline" when:"filesystem|filesystem.readers"`
+	REST    *RESTSource    `yaml:",inline" when:"rest_api|rest_api.rest_api"`
+	SQL     *SQLSource     `yaml:",inline" when:"sql_database|sql_database.sql_database|sql_database.sql_table"`
+	Program *ProgramSource `yaml:",inline" when:"program"`
+	Custom  *CustomSource  `yaml:",inline" when:"*"`
 }
 
 // WithArgs holds the hints that a resource gets unless it states its own.
