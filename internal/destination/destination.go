@@ -40,6 +40,7 @@ type Properties struct {
 	Location      string // for users; it holds no secret
 	MaxIdentifier int    // in bytes; 0 is no limit
 	TableFormat   string // "delta", or ""
+	StrictText    bool   // text and JSON hold no NUL, and text no more than its precision
 }
 
 // Snapshot is a dataset at one moment. Later commits do not show in it.
@@ -54,6 +55,11 @@ type Snapshot interface {
 	// Stat measures a table without reading its rows where that is possible.
 	Stat(ctx context.Context, table string) (Stat, error)
 	Close() error
+}
+
+// Sampler is a Snapshot that can give a table's first rows for less than a Scan costs.
+type Sampler interface {
+	Sample(ctx context.Context, table string, rows int) (sql string, err error)
 }
 
 // Scan is a table as DuckDB can read it.

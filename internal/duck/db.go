@@ -121,3 +121,11 @@ func (db *DB) Close() error {
 	}
 	return errors.Join(err, os.RemoveAll(db.spill))
 }
+
+// Discard closes a connection for good, and its temporary tables with it.
+func Discard(conn *sql.Conn) error {
+	if err := conn.Raw(func(any) error { return driver.ErrBadConn }); !errors.Is(err, driver.ErrBadConn) && !errors.Is(err, sql.ErrConnDone) {
+		return err
+	}
+	return nil
+}

@@ -52,6 +52,14 @@ type Table struct {
 	Stored *schema.Table `json:"-"`
 }
 
+// Name is the table's name, also when it is being dropped.
+func (t *Table) Name() string {
+	if t.Def == nil {
+		return t.Stored.Name
+	}
+	return t.Def.Name
+}
+
 // Rows counts the table's incoming rows.
 func (t *Table) Rows() (rows int64) {
 	for _, f := range t.Files {

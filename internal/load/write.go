@@ -31,7 +31,13 @@ type Write struct {
 	// with its stored row: "sum", "min" or "max".
 	Fold    map[string]string `json:",omitempty"`
 	History *History          `json:",omitempty"`
+	// Marked says that some of the files have the column Mark.
+	Marked bool `json:",omitempty"`
 }
+
+// Mark is a bigint column that is never stored. Where root rows of a merge may
+// share an id, it tells them apart, and their children carry it too.
+const Mark = "_silt_mark"
 
 // History holds the options of scd2. The merge fills the two validity columns.
 type History struct {

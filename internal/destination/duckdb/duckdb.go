@@ -1,0 +1,161 @@
+// Package duckdb keeps a dataset in a schema of a DuckDB file.
+package duckdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"silt/internal/destination"
+	"silt/internal/destination/sqldb"
+	"silt/internal/duck"
+	"silt/internal/env"
+	"silt/internal/load"
+)
+
+// lockWait is how long to wait for another program to let go of the file.
+const lockWait = 30 * time.Second
+
+// Destination holds its file only while it reads or commits, so that others
+// can use it during a long extraction.
+type Destination struct {
+	path, dataset string
+	env           env.Env
+
+	mu sync.Mutex
+	db *duck.DB
+}
+
+// Open returns the dataset in the file at path.
+func Open(e env.Env, path, dataset string) *Destination {
+	return &Destination{path: path, dataset: dataset, env: e}
+}
+
+// Properties implements destination.Destination.
+func (d *Destination) Properties() destination.Properties {
+	return destination.Properties{DltType: "duckdb", Location: d.path}
+}
+
+func (d *Destination) absent() bool {
+	_, err := os.Stat(d.path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Head implements destination.Destination.
+func (d *Destination) Head(ctx context.Context, pipeline string) (head *destination.Head, err error) {
+	if d.absent() {
+		return destination.NewHead(), nil
+	}
+	err = d.transact(ctx, duck.ReadOnly, func(s sqldb.Session) error {
+		catalog, err := s.Read(ctx, pipeline)
+		if err == nil {
+			head = catalog.Head
+		}
+		return err
+	})
+	return head, err
+}
+
+// Commit implements destination.Destination.
+func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
+	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error { return s.Write(ctx, pkg) })
+}
+
+// Drop implements destination.Destination.
+func (d *Destination) Drop(ctx context.Context) error {
+	if d.absent() {
+		return nil
+	}
+	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
+		others, err := s.Drop(ctx)
+		if err != nil || others {
+			return err
+		}
+		views, err := s.Count(ctx, "SELECT count(*) FROM duckdb_views() WHERE NOT internal AND schema_name = "+duck.Literal(d.dataset))
+		if err != nil || views > 0 || d.dataset == "main" {
+			return err
+		}
+		return s.Exec(ctx, "DROP SCHEMA IF EXISTS "+s.Dialect.Name(""))
+	})
+}
+
+func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sqldb.Session) error) (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.db == nil {
+		if d.db, err = duck.Open(d.env); err != nil {
+			return err
+		}
+	}
+	if d.absent() {
+		if err := d.create(ctx); err != nil {
+			return fmt.Errorf("create %s: %w", d.path, err)
+		}
+	}
+	s, end, err := d.connect(ctx, d.db, mode)
+	if err != nil {
+		return err
+	}
+	if err = s.Exec(ctx, "BEGIN"); err == nil {
+		if err = work(s); err == nil {
+			err = s.Exec(context.WithoutCancel(ctx), "COMMIT")
+		} else {
+			_ = s.Exec(context.WithoutCancel(ctx), "ROLLBACK")
+		}
+	}
+	return errors.Join(err, end())
+}
+
+// create puts an empty database in place whole: DuckDB never again opens a
+// file whose first write was cut short.
+func (d *Destination) create(ctx context.Context) error {
+	fresh := load.FileName(d.path, "tmp")
+	defer func() { _ = os.Remove(fresh) }()
+	_, detach, err := d.db.Attach(ctx, fresh, duck.ReadWrite, 0)
+	if err != nil {
+		return err
+	}
+	if err := detach(); err != nil {
+		return err
+	}
+	if err := os.Link(fresh, d.path); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil { // a file system without links: DuckDB creates the file itself
+		d.env.Log.Debug("cannot link a new database into place", "error", err)
+	}
+	dir, err := os.Open(filepath.Dir(d.path))
+	if err != nil {
+		return err
+	}
+	_ = dir.Sync() // not every system can
+	return dir.Close()
+}
+
+func (d *Destination) connect(ctx context.Context, db *duck.DB, mode duck.Mode) (s sqldb.Session, end func() error, err error) {
+	catalog, detach, err := db.Attach(ctx, d.path, mode, lockWait)
+	if err != nil {
+		return s, nil, err
+	}
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return s, nil, errors.Join(err, detach())
+	}
+	s = sqldb.Session{Conn: conn, Dialect: dialect{conn, catalog, d.dataset}, Properties: d.Properties()}
+	return s, func() error { return errors.Join(duck.Discard(conn), detach()) }, nil
+}
+
+// Close implements destination.Destination.
+func (d *Destination) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	db := d.db
+	if d.db = nil; db == nil {
+		return nil
+	}
+	return db.Close()
+}

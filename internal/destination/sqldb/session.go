@@ -1,0 +1,69 @@
+// Package sqldb keeps a dataset in one schema of a SQL database. It is all that
+// the DuckDB and Postgres destinations have in common.
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+
+	"silt/internal/destination"
+	"silt/internal/load"
+	"silt/internal/schema"
+)
+
+// Dialect is what differs between databases.
+type Dialect interface {
+	// Name spells a table of the dataset, or with "" its schema.
+	Name(table string) string
+	// CreateSchema is a statement that makes the schema unless it exists.
+	CreateSchema() string
+	// Type spells a column's type, and Column reads such a spelling.
+	Type(schema.Column) string
+	Column(name, spelled string) schema.Column
+	// Columns is a query for the table name, column name, type and nullability
+	// of each column of the dataset's tables, in order.
+	Columns() string
+	// Append adds a table's incoming rows to it.
+	Append(ctx context.Context, t *load.Table) error
+	// Incoming is that of merge.Target.
+	Incoming(ctx context.Context, t *load.Table) (string, error)
+	// Finish is called for each table once its rows are written.
+	Finish(ctx context.Context, t *load.Table) error
+}
+
+// Session is a connection on which the caller has begun a transaction.
+type Session struct {
+	Conn       *sql.Conn
+	Dialect    Dialect
+	Properties destination.Properties
+}
+
+// Exec runs a statement.
+func (s Session) Exec(ctx context.Context, statement string) error {
+	_, err := s.Conn.ExecContext(ctx, statement)
+	return err
+}
+
+// Count runs a query that gives one integer.
+func (s Session) Count(ctx context.Context, query string) (count int64, err error) {
+	err = s.Conn.QueryRowContext(ctx, query).Scan(&count)
+	return count, err
+}
+
+// each scans every row of a query into the targets and calls visit.
+func (s Session) each(ctx context.Context, query string, targets []any, visit func() error) error {
+	rows, err := s.Conn.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
