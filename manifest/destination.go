@@ -4,11 +4,13 @@ package manifest
 type Destination struct {
 	Pos              Pos         `yaml:"-"`
 	Name             string      `yaml:"-" key:"true"`
-	Type             string      `yaml:"type" short:"true" enum:"delta|filesystem|duckdb|postgres" doc:"The kind of destination."`
+	Type             string      `yaml:"type" short:"true" required:"true" enum:"delta|filesystem|duckdb|postgres" doc:"The kind of destination."`
 	BucketURL        string      `yaml:"bucket_url" doc:"For delta and filesystem: a folder or an s3:// URL."`
 	Credentials      Credentials `yaml:"credentials" doc:"A DuckDB file, a Postgres URL, or fields."`
 	LoaderFileFormat string      `yaml:"loader_file_format" enum:"parquet|csv|jsonl" doc:"For filesystem: the format of its files. Default: jsonl, as in dlt."`
 	Layout           string      `yaml:"layout" doc:"For filesystem: the path of a file in its dataset. Default: {table_name}/{load_id}.{file_id}.{ext}."`
+
+	_ struct{} `ignored:"destination_type|destination_name|environment|replace_strategy|staging_dataset_name_layout|create_indexes|enable_dataset_name_normalization|always_refresh_views|max_state_files|kwargs|client_kwargs|deltalake_storage_options|deltalake_configuration"`
 }
 
 // Credentials open a database or a bucket, with dlt's field names.

@@ -11,6 +11,12 @@
 //	short:"true"     a scalar or list in place of the mapping sets this field
 //	key:"true"       a slice of this struct may be written as a mapping, whose keys set this field
 //	when:"a|b"       an inline struct that is decoded only for these values of `type`; "*" is any other
+//	alias:"a|b"      other spellings of the key
+//	ignored:"a|b"    on a blank field: keys of dlt's that are accepted and have no effect
+//	path:"true"      a local path, which is made absolute
+//
+// An inline map takes every key that no field has. A struct adds checks of its
+// own with a method; see Checker.
 //
 // A list of text may be written as one text. In a field of type any, numbers
 // are json.Number, mappings are map[string]any and dates stay text. A field of
@@ -22,6 +28,7 @@ type Project struct {
 	Root    string `yaml:"-"` // absolute folder of the manifest
 	Profile string `yaml:"-"` // empty when none is active
 
+	Settings        ProjectSettings   `yaml:"project" doc:"The project's name, default profile and variables."`
 	Sources         []*Source         `yaml:"sources" doc:"Where rows come from."`
 	Destinations    []*Destination    `yaml:"destinations" doc:"Where datasets are stored."`
 	Datasets        []*Dataset        `yaml:"datasets" doc:"Sets of tables on a destination."`
@@ -29,6 +36,7 @@ type Project struct {
 	Caches          []*Cache          `yaml:"caches" doc:"Local DuckDB workspaces between datasets."`
 	Transformations []*Transformation `yaml:"transformations" doc:"Steps that run in a cache."`
 	Runtime         Runtime           `yaml:"runtime" doc:"Logging, resources and HTTP retries."`
+	Dlt             DltSections       `yaml:",inline"`
 }
 
 // Runtime holds the settings that apply to every run. dlt's other sections
@@ -47,6 +55,8 @@ type Runtime struct {
 	FileMaxItems       int64 `yaml:"-"` // data_writer.file_max_items
 	FileMaxBytes       Bytes `yaml:"-"` // data_writer.file_max_bytes
 	DisableCompression bool  `yaml:"-"` // data_writer.disable_compression
+
+	_ struct{} `ignored:"pipeline_name|log_format|sentry_dsn|slack_incoming_hook|dlthub_telemetry|dlthub_telemetry_endpoint|dlthub_telemetry_segment_write_key|dlthub_dsn|config_files_storage_path|http_show_error_body|http_max_error_body_length|license|run_id"`
 }
 
 // Dataset names a set of tables and the destinations that may hold it.
@@ -65,11 +75,15 @@ type Pipeline struct {
 	Destination string    `yaml:"destination" doc:"The destination. Default: the dataset's first."`
 	DatasetName string    `yaml:"dataset_name" doc:"The dataset to write. Default: <pipeline>_dataset."`
 	RunConfig   RunConfig `yaml:"run_config" doc:"How the pipeline is run."`
+
+	_ struct{} `ignored:"progress|pipelines_dir|pipeline_salt|staging|import_schema_path|export_schema_path|restore_from_destination|enable_runtime_trace"`
 }
 
 // RunConfig is dlt+'s section of that name.
 type RunConfig struct {
 	RetryPolicy RetryPolicy `yaml:"retry_policy" doc:"Retries after a passing fault."`
+
+	_ struct{} `ignored:"store_trace_info|run_from_clean_folder|retry_pipeline_steps"`
 }
 
 // RetryPolicy says how often a run is tried again after a passing fault.
@@ -86,8 +100,9 @@ type Bytes int64
 
 // Pos is a place in a manifest or a settings file.
 type Pos struct {
-	File         string
-	Line, Column int
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
 }
 
 // Secret is text that prints masked. Only code that connects calls Reveal.

@@ -1,0 +1,6 @@
+// Silt runs the data project that dlt_project.yml declares.
+package main
+
+import "silt/cmd/cli"
+
+func main() { cli.Main() }

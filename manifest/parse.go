@@ -1,0 +1,177 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Limits on a manifest. Values are counted with aliases expanded.
+const (
+	MaxFileBytes = 4 << 20
+	maxValues    = 200_000
+	maxDepth     = 100
+)
+
+// Parse reads one YAML document, with its aliases and merge keys expanded. The
+// tree is nil if the problems leave nothing to go on with.
+func Parse(file string, text []byte) (*Node, Problems) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var document, second yaml.Node
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		return &Node{Kind: Mapping, Pos: Pos{file, 1, 1}}, nil
+	}
+	if err == nil {
+		err = decoder.Decode(&second)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, Problems{syntaxProblem(file, text, err)}
+	}
+	p := parser{file: file}
+	if len(second.Content) > 0 && second.Content[0].Tag != "!!null" {
+		p.fail(&second, "a second YAML document starts here; a manifest is one document")
+	}
+	root := p.convert(document.Content[0], 0)
+	if p.stopped {
+		return nil, p.problems
+	}
+	return root, p.problems
+}
+
+func syntaxProblem(file string, text []byte, err error) Problem {
+	problem := Problem{Pos: Pos{file, 1, 1}, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
+	if _, err := fmt.Sscanf(problem.Message, "line %d:", &problem.Pos.Line); err == nil {
+		_, problem.Message, _ = strings.Cut(problem.Message, ": ")
+	}
+	// The name of an unknown anchor may be a password that starts with *.
+	if name, ok := strings.CutPrefix(problem.Message, "unknown anchor '"); ok {
+		before, _, _ := bytes.Cut(text, []byte("*"+strings.TrimSuffix(name, "' referenced")))
+		problem.Pos.Line, problem.Message = bytes.Count(before, []byte("\n"))+1, "an alias names no anchor"
+	}
+	problem.Message = "not valid YAML: " + problem.Message
+	lines := strings.Split(string(text), "\n")
+	line := lines[min(max(problem.Pos.Line, 1), len(lines))-1]
+	problem.Pos.Column += len(line) - len(strings.TrimLeft(line, " "))
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t") || strings.Contains(problem.Message, "tab character"):
+		problem.Hint = "Indent with spaces, not tabs."
+	case strings.Contains(line, `:\`) || strings.Contains(problem.Message, "escape"):
+		problem.Hint = "Put text with backslashes in single quotes."
+	case strings.Contains(line, ": *") || strings.Contains(line, ": {"):
+		problem.Hint = `Quote text that starts with * or {, as in "*.csv".`
+	}
+	return problem
+}
+
+type parser struct {
+	file     string
+	values   int
+	stopped  bool
+	problems Problems
+}
+
+func (p *parser) pos(y *yaml.Node) Pos { return Pos{p.file, y.Line, y.Column} }
+
+func (p *parser) fail(y *yaml.Node, format string, args ...any) {
+	p.problems = append(p.problems, Problem{Pos: p.pos(y), Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *parser) convert(y *yaml.Node, depth int) *Node {
+	n := &Node{Pos: p.pos(y)}
+	if p.values++; !p.stopped && (p.values > maxValues || depth > maxDepth) {
+		p.fail(y, "with its aliases expanded, the file exceeds the limit of %d values or %d levels", maxValues, maxDepth)
+		p.stopped = true
+	}
+	if p.stopped {
+		return n
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		return p.convert(y.Alias, depth+1)
+	case yaml.SequenceNode:
+		n.Kind = List
+		for _, item := range y.Content {
+			n.Children = append(n.Children, p.convert(item, depth+1))
+		}
+	case yaml.MappingNode:
+		if name := bareVariable(y); name != "" {
+			n.Kind, n.Text = Text, "{"+name+"}"
+		} else {
+			p.mapping(n, y, depth)
+		}
+	default:
+		n.Kind, n.Text = scalar(y)
+	}
+	return n
+}
+
+// bareVariable recognises an unquoted {env.X}, which to YAML is a mapping.
+func bareVariable(y *yaml.Node) string {
+	if y.Style == yaml.FlowStyle && len(y.Content) == 2 && y.Content[1].Value == "" && y.Content[1].Tag == "!!null" &&
+		strings.HasPrefix(y.Content[0].Value, "env.") {
+		return y.Content[0].Value
+	}
+	return ""
+}
+
+func (p *parser) mapping(n *Node, y *yaml.Node, depth int) {
+	n.Kind = Mapping
+	seen := map[string]*Node{}
+	var merged []*Node
+	for i := 0; i < len(y.Content); i += 2 {
+		key, value := y.Content[i], p.convert(y.Content[i+1], depth+1)
+		switch first := seen[key.Value]; {
+		case key.Tag == "!!merge" && value.Kind == List:
+			merged = append(merged, value.Children...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case key.Kind != yaml.ScalarNode:
+			p.fail(key, "a key must be plain text")
+		case first != nil:
+			p.fail(key, "duplicate key %q; it is already on line %d", key.Value, first.KeyPos.Line)
+		default:
+			value.Key, value.KeyPos = key.Value, p.pos(key)
+			seen[key.Value], n.Children = value, append(n.Children, value)
+		}
+	}
+	for _, from := range merged {
+		if from.Kind != Mapping && !p.stopped {
+			p.fail(y, "<< takes a mapping or a list of mappings")
+		}
+		for _, entry := range from.Entries() {
+			if seen[entry.Key] == nil {
+				seen[entry.Key], n.Children = entry, append(n.Children, entry)
+			}
+		}
+	}
+}
+
+var leadingZero = regexp.MustCompile(`^[-+]?0\d`)
+
+func scalar(y *yaml.Node) (Kind, string) {
+	switch y.Tag {
+	case "!!null":
+		return Null, ""
+	case "!!bool":
+		return Boolean, y.Value
+	case "!!int", "!!float":
+		if json.Valid([]byte(y.Value)) {
+			return Number, y.Value
+		}
+		// 007 and 0x1F are more likely ids than numbers, so they stay as written.
+		if _, err := strconv.ParseFloat(y.Value, 64); err == nil && !leadingZero.MatchString(y.Value) {
+			if plain := strings.ReplaceAll(y.Value, "_", ""); json.Valid([]byte(plain)) {
+				return Number, plain
+			}
+		}
+	}
+	return Text, y.Value
+}

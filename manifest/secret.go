@@ -1,0 +1,53 @@
+package manifest
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// LooksSecret reports whether a key, header or variable of this name is likely to hold a secret.
+func LooksSecret(name string) bool {
+	name = strings.ToLower(looseKey(name))
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+	}
+	ends := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.HasSuffix("_"+name, part) })
+	}
+	if ends("_url", "_path", "_param", "_type", "_name", "_file", "_expiration", "_endpoint", "primary_key", "merge_key", "sort_key", "page_token", "next_token") {
+		return false
+	}
+	return has("password", "passwd", "passphrase", "secret", "token", "apikey", "authorization", "cookie", "signature", "access_key") ||
+		ends("_key", "_pwd", "_pass", "_sig", "_auth", "_credential")
+}
+
+var urlSecrets = sync.OnceValues(func() (password, parameter *regexp.Regexp) {
+	// The password runs to the last @, since people do not always escape theirs.
+	return regexp.MustCompile(`://[^/:@\s]*:(\S+)@`), regexp.MustCompile(`(?:^|[?&;\s])([\w.-]+)=('[^']*'|[^&;\s]+)`)
+})
+
+// URLSecrets returns the password and the secret parameters of a URL or a connection string.
+func URLSecrets(text string) []string {
+	if !strings.ContainsAny(text, "@=") {
+		return nil
+	}
+	var secrets []string
+	password, parameter := urlSecrets()
+	if match := password.FindStringSubmatch(text); match != nil {
+		secrets = append(secrets, match[1])
+	}
+	if u, err := url.Parse(text); err == nil && u.User != nil {
+		if plain, ok := u.User.Password(); ok {
+			secrets = append(secrets, plain)
+		}
+	}
+	for _, match := range parameter.FindAllStringSubmatch(text, -1) {
+		if LooksSecret(match[1]) && !strings.HasPrefix(match[2], "{") {
+			secrets = append(secrets, strings.Trim(match[2], "'"))
+		}
+	}
+	return secrets
+}
