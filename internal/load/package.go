@@ -75,6 +75,8 @@ type File struct {
 	Path  string
 	Rows  int64
 	Bytes int64
+	// Checksum is a CRC-32, for a package that may be kept for a later run.
+	Checksum uint32 `json:",omitempty"`
 }
 
 // FileName returns a new name for a data file of a load, as dlt forms them.

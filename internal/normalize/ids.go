@@ -1,0 +1,98 @@
+package normalize
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"strings"
+
+	"silt/internal/load"
+	"silt/internal/record"
+	"silt/internal/schema"
+)
+
+// counter gives random ids: one random start for a batch, then those that
+// follow it. They collide no more often than fresh draws, and compress well.
+type counter struct {
+	high [2]byte
+	low  uint64
+}
+
+func (c *counter) restart() {
+	var start [10]byte
+	_, _ = rand.Read(start[:])
+	c.high, c.low = [2]byte(start[:2]), binary.BigEndian.Uint64(start[2:])
+}
+
+func (c *counter) next() (id [10]byte) {
+	c.low++
+	copy(id[:], c.high[:])
+	binary.BigEndian.PutUint64(id[2:], c.low)
+	return id
+}
+
+// identify fills the columns that silt adds, and makes at the link of the row's children.
+func (w *Worker) identify(t *table, i int, at *link) {
+	start, write := len(w.ids), &t.rules.Write
+	given := w.givenID >= 0 && w.row.Tokens[w.givenID].Kind != record.Null && w.spell(w.givenID) != ""
+	random := false
+	switch {
+	case given:
+		w.ids = append(w.ids, w.spell(w.givenID)...)
+	case t.parent != "":
+		w.scratch = append(append(append(append(w.scratch[:0], at.parentID...), '_'), t.name...), '_')
+		w.hash(strconv.AppendInt(w.scratch, int64(at.index), 10))
+	case write.Disposition == load.Upsert:
+		w.hash(w.appendKey(w.scratch[:0], t))
+	case write.Disposition == load.SCD2 && write.History.RowVersion == schema.ID:
+		w.hash(w.row.AppendCanonical(w.scratch[:0], i, "_dlt"))
+	default:
+		id := w.counter.next()
+		w.ids, random = base64.RawStdEncoding.AppendEncode(w.ids, id[:]), true
+	}
+	id := record.Borrow(w.ids[start:])
+
+	if t.parent == "" {
+		w.own(t.loadID).AddText(t.rows, w.model.loadID)
+		if at.rootID = id; !random && write.Disposition.Merges() {
+			w.counter.next()
+			at.mark = int64(w.counter.low<<1 | 1)
+		}
+	} else {
+		if t.rules.rootIDs {
+			w.own(t.rootID).AddText(t.rows, at.rootID)
+		}
+		w.own(t.parentID).AddText(t.rows, at.parentID)
+		w.own(t.listIdx).AddInt(t.rows, int64(at.index))
+	}
+	w.own(t.id).AddText(t.rows, id)
+	if at.parentID = id; at.mark != 0 {
+		w.own(t.mark).AddInt(t.rows, at.mark)
+	}
+}
+
+// hash appends dlt's id for some text, without allocating.
+func (w *Worker) hash(text []byte) {
+	w.scratch = text
+	w.shake.Reset()
+	_, _ = w.shake.Write(text)
+	_, _ = w.shake.Read(w.digest[:])
+	w.ids = base64.RawStdEncoding.AppendEncode(w.ids, w.digest[:])
+}
+
+// appendKey spells the current row's primary key as dlt hashes it.
+func (w *Worker) appendKey(dst []byte, t *table) []byte {
+	w.keyColumns = w.keyColumns[:0]
+	for _, name := range t.rules.Write.PrimaryKey {
+		w.keyColumns = append(w.keyColumns, t.column(name))
+	}
+	slices.SortFunc(w.keyColumns, func(a, b *column) int { return strings.Compare(a.name, b.name) })
+	separator := byte('{')
+	for _, c := range w.keyColumns {
+		dst = append(record.AppendQuoted(append(dst, separator), c.name), ':')
+		dst, separator = w.row.AppendCanonical(dst, c.source, ""), ','
+	}
+	return append(dst, '}')
+}

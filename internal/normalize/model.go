@@ -1,0 +1,213 @@
+// Package normalize turns records into rows of tables, with dlt's names, child
+// tables, ids and types.
+//
+// Batches are normalized on every core, each by a Worker that guesses the type
+// of a column it has not met. The Model then accepts the results in input order
+// and refuses one whose guesses turn out wrong, to be done again. So the tables
+// are those of a single pass, however many workers there are.
+package normalize
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"silt/internal/destination"
+	"silt/internal/fault"
+	"silt/internal/schema"
+)
+
+// Limits on a schema, far above what real data needs.
+const (
+	MaxColumns = 10_000 // in a table
+	MaxTables  = 2_000  // in a load
+)
+
+// madeBySilt marks a table whose names keep letters outside ASCII.
+const madeBySilt = "x-silt"
+
+// Model is the schema of a load as it grows. Workers read it while one
+// goroutine at a time changes it.
+type Model struct {
+	stored schema.Tables // when the run began; contracts are judged by these
+	naming schema.Naming
+	props  destination.Properties
+	loadID string
+
+	mu      sync.RWMutex
+	tables  schema.Tables
+	touched map[string]bool // the tables that are the model's own copies
+	// epoch counts the changes to the names of keys, which void all earlier work.
+	epoch atomic.Int64
+}
+
+// NewModel starts from a dataset's tables, which it does not change.
+func NewModel(stored schema.Tables, props destination.Properties, loadID string) *Model {
+	m := &Model{stored: stored, naming: schema.Naming{MaxLength: props.MaxIdentifier}, props: props, loadID: loadID,
+		tables: schema.Tables{}, touched: map[string]bool{}}
+	maps.Copy(m.tables, stored)
+	return m
+}
+
+// Tables returns the model's tables. Use them only while nothing changes it.
+func (m *Model) Tables() schema.Tables { return m.tables }
+
+// Family returns a table and its children, as copies that the model has done with.
+func (m *Model) Family(root string) (family []*schema.Table) {
+	for _, t := range m.tables.Family(root) {
+		family = append(family, t.Clone())
+	}
+	return family
+}
+
+func (m *Model) column(table, name string) (schema.Column, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.tables[table].Column(name)
+}
+
+// parent returns a table's parent, if the table is known.
+func (m *Model) parent(table string) (string, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if t := m.tables[table]; t != nil {
+		return t.Parent, true
+	}
+	return "", false
+}
+
+func (m *Model) renames(table string) map[string]string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	renames := map[string]string{}
+	if t := m.tables[table]; t != nil {
+		maps.Copy(renames, t.Renames)
+	}
+	return renames
+}
+
+// Guess is what a piece of work took a table to be: the columns that it used,
+// and the renames that it had to make.
+type Guess = *schema.Table
+
+// Fits reports whether work that began at an epoch would have come out the
+// same after all the work accepted so far.
+func (m *Model) Fits(epoch int64, guesses []Guess) bool {
+	if epoch != m.epoch.Load() {
+		return false
+	}
+	for _, guess := range guesses {
+		known := m.tables[guess.Name]
+		if len(guess.Renames) > 0 || known != nil && known.Parent != guess.Parent {
+			return false // a new name depends on every name that is taken
+		}
+		for _, c := range guess.Columns {
+			if before, ok := known.Column(c.Name); ok && (!before.SameType(c) || before.Variant != c.Variant) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Epoch is for Fits.
+func (m *Model) Epoch() int64 { return m.epoch.Load() }
+
+// Accept adds the guesses of work that fits, or that was done with nothing
+// before it left to accept.
+func (m *Model) Accept(guesses []Guess) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, guess := range guesses {
+		t := m.edit(guess.Name, guess.Parent)
+		for _, c := range guess.Columns {
+			if !t.Has(c.Name) {
+				t.Set(c)
+			}
+		}
+		if len(guess.Renames) > 0 {
+			maps.Copy(t.Renames, guess.Renames)
+			m.epoch.Add(1)
+		}
+		if len(t.Columns) > MaxColumns {
+			return tooManyColumns(t.Name)
+		}
+	}
+	if len(m.touched) > MaxTables {
+		return tooManyTables()
+	}
+	return nil
+}
+
+const dataInKeys = "If keys hold data, such as ids or dates, keep their object whole with a `json` column hint or max_table_nesting."
+
+func tooManyColumns(table string) error {
+	return fault.WithHint(fmt.Errorf("table %s has more than %d columns, which is the limit", table, MaxColumns), dataInKeys)
+}
+
+func tooManyTables() error {
+	return fault.WithHint(fmt.Errorf("the load has more than %d tables, which is the limit", MaxTables), dataInKeys)
+}
+
+func (m *Model) edit(name, parent string) *schema.Table {
+	if !m.touched[name] {
+		if m.touched[name] = true; m.tables[name] != nil {
+			m.tables[name] = m.tables[name].Clone()
+		} else {
+			m.tables[name] = schema.NewTable(name, parent)
+			m.tables[name].Props[madeBySilt] = true
+		}
+	}
+	return m.tables[name]
+}
+
+// Forget makes a family start afresh, as on a full refresh.
+func (m *Model) Forget(root string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.tables.Family(root) {
+		delete(m.tables, t.Name)
+		delete(m.touched, t.Name)
+	}
+}
+
+// path is a name under construction, in silt's spelling and in dlt's.
+type path struct{ own, ascii string }
+
+func (m *Model) pathOf(key string) path {
+	ascii := m.naming
+	ascii.ASCII = true
+	return path{m.naming.Pieces(key), ascii.Pieces(key)}
+}
+
+func (p path) then(next path) path {
+	if p.own == "" {
+		return next
+	}
+	return path{p.own + schema.Separator + next.own, p.ascii + schema.Separator + next.ascii}
+}
+
+// columnName goes on using the name that dlt gave a key outside ASCII.
+func (m *Model) columnName(table string, p path) string {
+	name := m.naming.Join(p.own)
+	if t := m.writtenByDlt(table); p.own != p.ascii && !t.Has(name) && t.Has(m.naming.Join(p.ascii)) {
+		return m.naming.Join(p.ascii)
+	}
+	return name
+}
+
+func (m *Model) tableName(p path) string {
+	name := m.naming.Join(p.own)
+	if p.own != p.ascii && m.stored[name] == nil && m.writtenByDlt(m.naming.Join(p.ascii)) != nil {
+		return m.naming.Join(p.ascii)
+	}
+	return name
+}
+
+func (m *Model) writtenByDlt(table string) *schema.Table {
+	if t := m.stored[table]; t != nil && t.Props[madeBySilt] == nil {
+		return t
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package parquet
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"silt/internal/load"
+	"silt/internal/schema"
+)
+
+const (
+	groupRows = 122_880 // DuckDB's own, so that it takes a row group as it is
+	fileRows  = 8 * groupRows
+	fileBytes = 128 << 20
+)
+
+// Options apply to all the files of a load.
+type Options struct {
+	LoadID   string
+	Snappy   bool
+	Workers  int
+	MaxRows  int64 // of a file; 0 is the default
+	MaxBytes int64
+}
+
+// Writer turns one table's rows into files. It encodes a row group in the
+// background while the next one fills.
+type Writer struct {
+	dir     string
+	options Options
+	index   map[string]int
+
+	filling, encoding group
+	busy              chan error // of the background work, if there is any
+
+	chunks []chunk
+	file   *openFile
+	files  []load.File
+}
+
+type group struct {
+	columns     []*Column
+	rows, bytes int
+}
+
+// NewWriter returns a writer of files in dir, which it creates when it needs it.
+func NewWriter(dir string, options Options) *Writer {
+	options.MaxRows, options.MaxBytes = cmp.Or(options.MaxRows, fileRows), cmp.Or(options.MaxBytes, fileBytes)
+	return &Writer{dir: dir, options: options, index: map[string]int{}}
+}
+
+// Declare adds a column to the files from here on, unless they have it.
+func (w *Writer) Declare(def schema.Column) *Column {
+	i, ok := w.index[def.Name]
+	if !ok {
+		i, w.index[def.Name] = len(w.index), len(w.index)
+		w.filling.columns = append(w.filling.columns, new(Column))
+		w.filling.columns[i].Reset(def)
+	}
+	return w.filling.columns[i]
+}
+
+// Buffered is the size of the values that wait for Flush.
+func (w *Writer) Buffered() int { return w.filling.bytes }
+
+// Append copies rows into the writer.
+func (w *Writer) Append(rows int, columns []*Column) error {
+	limit := int(min(groupRows, w.options.MaxRows))
+	for from := 0; from < rows; {
+		g := &w.filling
+		to := min(rows, from+limit-g.rows)
+		for _, src := range columns {
+			c := w.Declare(src.Def)
+			g.bytes -= len(c.data) + len(c.valid)
+			c.extend(g.rows, src, from, to)
+			g.bytes += len(c.data) + len(c.valid)
+		}
+		g.rows, from = g.rows+to-from, to
+		if g.rows == limit || int64(g.bytes) >= w.options.MaxBytes {
+			if err := w.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Flush ends the row group.
+func (w *Writer) Flush() error {
+	if err := w.wait(); err != nil || w.filling.rows == 0 {
+		return err
+	}
+	w.filling, w.encoding = group{columns: w.encoding.columns}, w.filling
+	for i, c := range w.encoding.columns {
+		if i == len(w.filling.columns) {
+			w.filling.columns = append(w.filling.columns, new(Column))
+		}
+		w.filling.columns[i].Reset(c.Def)
+	}
+	w.busy = make(chan error, 1)
+	go func(done chan<- error) { done <- w.write(w.encoding) }(w.busy)
+	return nil
+}
+
+// Shrink gives back the memory of a writer that has been flushed.
+func (w *Writer) Shrink() error {
+	err := w.wait()
+	for _, c := range w.filling.columns {
+		c.data, c.valid = nil, nil
+	}
+	w.encoding, w.chunks = group{}, nil
+	return err
+}
+
+func (w *Writer) wait() (err error) {
+	if w.busy != nil {
+		err, w.busy = <-w.busy, nil
+	}
+	return err
+}
+
+func (w *Writer) write(g group) (err error) {
+	w.chunks = append(w.chunks, make([]chunk, len(g.columns)-len(w.chunks))...)
+	var encoders errgroup.Group
+	encoders.SetLimit(max(1, w.options.Workers))
+	for i, c := range g.columns {
+		encoders.Go(func() error { return w.chunks[i].encode(c, g.rows, w.options.Snappy) })
+	}
+	if err := encoders.Wait(); err != nil {
+		return err
+	}
+	if f := w.file; f != nil && (f.columns != len(g.columns) || f.Rows+int64(g.rows) > w.options.MaxRows || f.Bytes >= w.options.MaxBytes) {
+		if err := w.closeFile(); err != nil {
+			return err
+		}
+	}
+	if w.file == nil {
+		if err := os.MkdirAll(w.dir, 0o777); err != nil {
+			return err
+		}
+		if w.file, err = create(filepath.Join(w.dir, load.FileName(w.options.LoadID, "parquet")), g.columns, w.options.Snappy); err != nil {
+			return err
+		}
+	}
+	return w.file.addGroup(g.rows, w.chunks)
+}
+
+func (w *Writer) closeFile() error {
+	f := w.file
+	if w.file = nil; f == nil {
+		return nil
+	}
+	err := f.close()
+	w.files = append(w.files, f.File)
+	return err
+}
+
+// Close writes what is left and returns the files in the order of their rows.
+func (w *Writer) Close() ([]load.File, error) {
+	err := cmp.Or(w.Flush(), w.wait(), w.closeFile())
+	return w.files, err
+}
+
+// Abort stops without finishing the files.
+func (w *Writer) Abort() {
+	_ = w.wait()
+	if w.file != nil {
+		_ = w.file.os.Close()
+	}
+}
