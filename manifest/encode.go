@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"math"
 
 	"gopkg.in/yaml.v3"
 )
@@ -36,4 +37,14 @@ func (n *Node) yaml() *yaml.Node {
 		y.Content = append(y.Content, child.yaml())
 	}
 	return y
+}
+
+// JSONToYAML respells a JSON document, in its order.
+func JSONToYAML(text []byte) ([]byte, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, err
+	}
+	p := parser{values: math.MinInt} // the document is ours, so no limit applies
+	return p.convert(document.Content[0], 0).YAML()
 }

@@ -21,6 +21,7 @@ func groups() []group {
 		)},
 		{"dataset", "Look at, query and export loaded data", manifest.DatasetEntity, slices.Concat(
 			listVerb(manifest.DatasetEntity),
+			datasetVerbs(),
 		)},
 		{"source", "Declare and try out sources", manifest.SourceEntity, slices.Concat(
 			listVerb(manifest.SourceEntity),
