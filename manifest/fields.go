@@ -13,6 +13,11 @@ type field struct {
 	inline bool
 }
 
+func fieldOf(sf reflect.StructField) field {
+	name, option, _ := strings.Cut(sf.Tag.Get("yaml"), ",")
+	return field{sf, strings.TrimPrefix(name, "-"), option == "inline"}
+}
+
 func (f field) is(tag string) bool { return f.Tag.Get(tag) == "true" }
 
 func (f field) list(tag string) []string {
@@ -46,8 +51,7 @@ func ownFields(t reflect.Type, kind string) []field {
 	var fields []field
 	named := false
 	for sf := range t.Fields() {
-		name, option, _ := strings.Cut(sf.Tag.Get("yaml"), ",")
-		f := field{sf, strings.TrimPrefix(name, "-"), option == "inline"}
+		f := fieldOf(sf)
 		named = named || slices.Contains(f.list("when"), kind)
 		fields = append(fields, f)
 	}
@@ -69,7 +73,7 @@ type shape struct {
 func shapeOf(t reflect.Type, kind string) shape {
 	var s shape
 	for sf := range t.Fields() {
-		s.kinds = append(s.kinds, field{StructField: sf}.list("when")...)
+		s.kinds = append(s.kinds, fieldOf(sf).list("when")...)
 	}
 	for _, f := range ownFields(t, kind) {
 		s.ignored = append(s.ignored, f.list("ignored")...)

@@ -51,3 +51,6 @@ func URLSecrets(text string) []string {
 	}
 	return secrets
 }
+
+// Placeholder stands for a value that a settings file does not give yet, as in dlt.
+const Placeholder = "<configure me>"

@@ -10,7 +10,7 @@ type ProjectSettings struct {
 	DataDir                string         `yaml:"data_dir" doc:"A variable. Default: _data/<profile>."`
 	LocalDir               string         `yaml:"local_dir" path:"true" doc:"Where the relative paths of destinations start. Default: the project's folder; in dlt.yml, {data_dir}/local."`
 	AllowUndefinedEntities bool           `yaml:"allow_undefined_entities" default:"true" doc:"Whether a pipeline may name a dataset or destination that is not declared."`
-	Variables              map[string]any `yaml:",inline"`
+	Variables              map[string]any `yaml:",inline" doc:"A variable of your own."`
 }
 
 // Check tells a misspelt setting from a variable of the user's own.

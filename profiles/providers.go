@@ -109,7 +109,9 @@ func tomlNode(value any, path string, pos manifest.Pos, positions map[string]man
 		n.Kind = manifest.Mapping
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			child := tomlNode(value[key], path+"."+key, pos, positions)
-			child.Key, n.Children = key, append(n.Children, child)
+			if child.Text != manifest.Placeholder {
+				child.Key, n.Children = key, append(n.Children, child)
+			}
 		}
 	case []any:
 		n.Kind = manifest.List

@@ -38,6 +38,7 @@ type naming uint8
 const (
 	existingName naming = iota // resolved before the verb runs
 	givenName                  // passed on as it is
+	optionalName               // the same, and it may be left out
 	noName
 )
 
@@ -145,8 +146,8 @@ func (c *call) options() []runner.Option {
 	return slices.Concat(own, c.app.Options, []runner.Option{runner.WithProfile(c.flags.String("profile"))})
 }
 
-func (c *call) open() (err error) {
-	if c.project, err = runner.Open(c.flags.String("project"), c.options()...); err != nil {
+func (c *call) open(more ...runner.Option) (err error) {
+	if c.project, err = runner.Open(c.flags.String("project"), append(c.options(), more...)...); err != nil {
 		return err
 	}
 	if c.app.ownsProcess {

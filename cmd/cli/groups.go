@@ -11,7 +11,7 @@ func groups() []group {
 	return []group{
 		{"project", "Start, check and run the whole project", "", projectVerbs()},
 		{"pipeline", "Load a source into a dataset", manifest.PipelineEntity, slices.Concat(
-			listVerb(manifest.PipelineEntity),
+			listVerb(manifest.PipelineEntity), addPipelineVerb(),
 		)},
 		{"transformation", "Run steps over new loads and write their results", manifest.TransformationEntity, slices.Concat(
 			listVerb(manifest.TransformationEntity),
@@ -24,11 +24,12 @@ func groups() []group {
 			datasetVerbs(),
 		)},
 		{"source", "Declare and try out sources", manifest.SourceEntity, slices.Concat(
-			listVerb(manifest.SourceEntity),
+			listVerb(manifest.SourceEntity), addSourceVerb(),
 		)},
 		{"destination", "Declare and try out destinations", manifest.DestinationEntity, slices.Concat(
-			listVerb(manifest.DestinationEntity),
+			listVerb(manifest.DestinationEntity), destinationVerbs(),
 		)},
+		{"profile", "Choose between environments such as dev and prod", profileEntity, profileVerbs()},
 		{"completion", "Print a completion script for a shell", "", completionVerbs()},
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 func projectVerbs() []verb {
 	return []verb{
+		initVerb(),
 		{name: "info", usage: "list everything in the project", example: "silt project info --profile prod", run: projectInfo},
 		{
 			name: "clean", usage: "delete local caches, packages and traces; never a dataset", example: "silt project clean",
@@ -19,7 +20,16 @@ func projectVerbs() []verb {
 		},
 		{name: "config show", usage: "print the resolved manifest, with secrets masked", example: "silt project config show --profile prod", run: configShow},
 		{name: "config validate", usage: "report every mistake in the project", example: "silt project config validate", run: configValidate, standalone: true},
+		{name: "config schema", usage: "print the manifest's JSON Schema, for editors", example: "silt project config schema > silt.schema.json", run: configSchema, standalone: true},
 	}
+}
+
+func configSchema(c *call) error {
+	text, err := manifest.JSONSchema()
+	if err == nil {
+		c.printf("%s\n", text)
+	}
+	return err
 }
 
 func projectInfo(c *call) error {
