@@ -1,0 +1,116 @@
+package delta
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"silt/internal/store"
+)
+
+const (
+	defaultRetention    = 7 * 24 * time.Hour
+	defaultLogRetention = 30 * 24 * time.Hour
+)
+
+// InFlight is how long a file that nothing names may still belong to a running commit.
+const InFlight = 24 * time.Hour
+
+var intervalUnits = map[string]time.Duration{
+	"millisecond": time.Millisecond, "second": time.Second, "minute": time.Minute,
+	"hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
+}
+
+// Retention is how long the table keeps removed files for readers of older versions.
+func (s *Snapshot) Retention() time.Duration {
+	return s.duration("delta.deletedFileRetentionDuration", defaultRetention)
+}
+
+// duration reads a setting such as "interval 7 days".
+func (s *Snapshot) duration(key string, otherwise time.Duration) time.Duration {
+	var count int64
+	var unit string
+	_, err := fmt.Sscan(strings.TrimPrefix(strings.ToLower(s.Metadata.Configuration[key]), "interval"), &count, &unit)
+	if size, ok := intervalUnits[strings.TrimSuffix(unit, "s")]; err == nil && ok {
+		return time.Duration(count) * size
+	}
+	return otherwise
+}
+
+// Garbage lists what a vacuum may delete: Parquet files that no version within
+// the retention needs, and the log before the last checkpoint that has expired.
+// The snapshot must have its files.
+func (s *Snapshot) Garbage(ctx context.Context, retention time.Duration) ([]store.Object, error) {
+	if err := s.CheckWritable(Compact); err != nil {
+		return nil, err
+	}
+	objects, err := s.Store.List(ctx, store.Query{Prefix: s.Dir})
+	if err != nil {
+		return nil, err
+	}
+	now, removedAt, live := time.Now(), map[string]time.Time{}, map[string]bool{}
+	for _, f := range s.files {
+		key, err := s.Key(*f.File)
+		if err != nil {
+			return nil, err
+		}
+		live[key] = true
+	}
+	for _, removed := range s.tombstones {
+		if key, err := s.Key(File{Path: removed.Path}); err == nil {
+			removedAt[key] = time.UnixMilli(removed.Deleted)
+		}
+	}
+	garbage := s.expiredLog(objects, now.Add(-s.duration("delta.logRetentionDuration", defaultLogRetention)))
+	for _, o := range objects {
+		if live[o.Key] || !isDataFile(strings.TrimPrefix(o.Key, s.Dir)) {
+			continue
+		}
+		if at, removed := removedAt[o.Key]; removed && now.Sub(at) >= retention || !removed && now.Sub(o.Modified) > max(retention, InFlight) {
+			garbage = append(garbage, o)
+		}
+	}
+	return garbage, nil
+}
+
+// isDataFile is false for what the protocol hides: names that begin with a dot,
+// or with an underscore unless they are a partition's folder.
+func isDataFile(path string) bool {
+	for part := range strings.SplitSeq(path, "/") {
+		if strings.HasPrefix(part, ".") || strings.HasPrefix(part, "_") && !strings.Contains(part, "=") {
+			return false
+		}
+	}
+	return strings.HasSuffix(path, ".parquet")
+}
+
+func (s *Snapshot) expiredLog(objects []store.Object, before time.Time) (expired []store.Object) {
+	if strings.EqualFold(s.Metadata.Configuration["delta.enableExpiredLogCleanup"], "false") {
+		return nil
+	}
+	first := int64(0) // the oldest version to keep
+	for _, o := range objects {
+		if version, suffix, ok := logFile(o.Key); ok && suffix == ".checkpoint.parquet" && o.Modified.Before(before) {
+			first = version
+		}
+	}
+	for _, o := range objects {
+		if version, _, ok := logFile(o.Key); ok && version < first {
+			expired = append(expired, o)
+		}
+	}
+	return expired
+}
+
+// Contents lists the keys of the table's log, data files and change files, for a drop.
+func (t Table) Contents(ctx context.Context) ([]string, error) {
+	objects, err := t.Store.List(ctx, store.Query{Prefix: t.Dir})
+	var keys []string
+	for _, o := range objects {
+		if strings.HasPrefix(o.Key, t.Dir+logDir) || strings.HasSuffix(o.Key, ".parquet") || strings.HasSuffix(o.Key, ".parquet.crc") {
+			keys = append(keys, o.Key)
+		}
+	}
+	return keys, err
+}
