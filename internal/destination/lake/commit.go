@@ -1,0 +1,195 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	mathrand "math/rand/v2"
+	"slices"
+	"time"
+
+	"silt/internal/destination"
+	"silt/internal/fault"
+	"silt/internal/load"
+	"silt/internal/schema"
+	"silt/internal/store"
+)
+
+const (
+	commitTries = 100
+	statesKept  = 100
+	probeKey    = commitsDir + "probe"
+	initContent = `{"initial_version":2,"current_version":2}`
+)
+
+// Commit implements destination.Destination.
+func (l *Lake) Commit(ctx context.Context, pkg *load.Package) error {
+	if err := errors.Join(checkName("pipeline", pkg.Pipeline), checkName("source", pkg.Schema)); err != nil {
+		return err
+	}
+	s := l.newStaging(pkg.Schema, pkg.ID)
+	defer s.close(ctx)
+	return l.publish(ctx, s, pkg.Pipeline, func(m *moment) (*record, error) {
+		if pkg.ID <= m.LastLoad {
+			if repeated, err := l.repeated(ctx, pkg); repeated || err != nil {
+				return nil, err
+			}
+		}
+		if pkg.State != nil && pkg.ID <= m.State.ID() {
+			return nil, fmt.Errorf("%w: %s has moved on to load %s", destination.ErrConflict, pkg.Pipeline, m.State.ID())
+		}
+		plan, err := destination.Prepare(m.Head, pkg, l.Properties())
+		if err != nil {
+			return nil, err
+		}
+		r := m.next()
+		r.Load = &loadRef{r.Seq, pkg.ID, pkg.Pipeline, pkg.Receipt}
+		r.Unreported = slices.DeleteFunc(slices.Clone(r.Unreported), func(ref loadRef) bool { return ref.Pipeline == pkg.Pipeline })
+		r.addBookkeeping(m, plan)
+		r.Tables, err = s.stage(ctx, m, plan.Families)
+		return r, err
+	})
+}
+
+// next begins the record that follows the moment.
+func (m *moment) next() *record {
+	return &record{
+		Format: recordFormat, Seq: m.record.Seq + 1, Dataset: cmp.Or(m.record.Dataset, rand.Text()), Nonce: rand.Text(),
+		LastLoad: m.LastLoad, Unreported: m.record.unreported(),
+	}
+}
+
+func (r *record) addBookkeeping(m *moment, plan *destination.Plan) {
+	var first []document
+	if len(m.Schemas) == 0 {
+		first = append(first, document{initKey, []byte(initContent)})
+	}
+	if v := plan.Version; v != nil {
+		newest := ""
+		for _, e := range m.versions {
+			newest = max(newest, e.stamp)
+		}
+		first = append(first, document{entryKey(versionDir, v.SchemaName, load.NewID(newest), v.Hash), schema.SortedJSON(v)})
+	}
+	if s := plan.State; s != nil {
+		first = append(first, document{entryKey(stateDir, s.Pipeline, s.LoadID, plan.Schema.Hash), schema.SortedJSON(s)})
+		for _, old := range m.states[:max(0, len(m.states)+1-statesKept)] {
+			r.Obsolete = append(r.Obsolete, old.Key)
+		}
+	}
+	r.Bookkeeping = [][]document{first, {{loadKey(plan.Load.SchemaName, plan.Load.ID), schema.SortedJSON(plan.Load)}}}
+}
+
+// publish makes the record that build returns the next one, and finishes it. If
+// another commit comes first, it builds again. A nil record is nothing to do.
+func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build func(*moment) (*record, error)) error {
+	probed := make(chan error, 1)
+	go func() { probed <- l.probe(ctx) }()
+	defer func() { <-probed }()
+	for try := range commitTries {
+		m, err := l.steady(ctx, pipeline)
+		if err != nil {
+			return err
+		}
+		r, err := build(m)
+		if err != nil && l.overtaken(ctx, m) {
+			continue // the other commit may have deleted files that build was reading
+		}
+		if err != nil || r == nil {
+			return err
+		}
+		err = <-probed
+		probed <- err
+		if err = cmp.Or(err, r.seal(), context.Cause(ctx)); err != nil {
+			return err
+		}
+		if landed, err := l.land(context.WithoutCancel(ctx), s, r); landed || err != nil {
+			return err
+		}
+		time.Sleep(mathrand.N(time.Duration(min(try, 20)+1) * 5 * time.Millisecond))
+	}
+	return fault.Passing(fmt.Errorf("%w, %d times in a row", destination.ErrConflict, commitTries))
+}
+
+func (l *Lake) overtaken(ctx context.Context, m *moment) bool {
+	newest, _ := l.listRecords(ctx, 1)
+	return len(newest) > 0 && newest[0].seq > m.record.Seq
+}
+
+// seal checks the record's keys and lists its staged files for deletion.
+func (r *record) seal() (err error) {
+	for _, c := range r.Tables {
+		for _, m := range c.Moves {
+			r.Obsolete, err = append(r.Obsolete, m.From), cmp.Or(err, checkKey(m.To))
+		}
+	}
+	for _, d := range slices.Concat(r.Bookkeeping...) {
+		err = cmp.Or(err, checkKey(d.Key))
+	}
+	return err
+}
+
+// land passes the point of no return, so it does not stop for Ctrl-C. It
+// reports false if another commit took the record's place.
+func (l *Lake) land(ctx context.Context, s *staging, r *record) (bool, error) {
+	err := store.Claim(ctx, l.store, recordKey(r.Seq, ".json"), schema.SortedJSON(r))
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	s.release() // even after an error: a request that timed out may yet arrive
+	if err != nil {
+		return false, err
+	}
+	result, err := l.finish(ctx, r, done)
+	if err != nil && fault.Hint(err) == "" {
+		err = fault.WithHint(err, "The commit is published, and nothing is lost: the next command on this dataset finishes it.")
+	}
+	return result == done, err
+}
+
+// repeated reports whether a package is in the dataset already. Its owner then
+// knows, so the load no longer counts as unreported.
+func (l *Lake) repeated(ctx context.Context, pkg *load.Package) (bool, error) {
+	if found, err := l.exists(ctx, loadKey(pkg.Schema, pkg.ID)); !found {
+		return false, err
+	}
+	records, err := l.listRecords(ctx, statesKept)
+	if err != nil {
+		return false, err
+	}
+	for _, at := range records {
+		r, err := l.readRecord(ctx, at)
+		switch {
+		case err != nil:
+			return false, err
+		case r.Load == nil || r.Load.ID != pkg.ID || r.outcome == void:
+		case r.Load.Pipeline != pkg.Pipeline:
+			return false, fmt.Errorf("%w: load id %s was taken by %s", destination.ErrConflict, pkg.ID, r.Load.Pipeline)
+		case r.outcome != done:
+			return true, l.close(ctx, r.Seq, done)
+		default:
+			return true, nil
+		}
+	}
+	return true, nil
+}
+
+// probe makes sure that a bucket honours put-if-absent. Some S3-compatible
+// stores accept the condition and ignore it.
+func (l *Lake) probe(ctx context.Context) error {
+	if !l.remote() {
+		return nil
+	}
+	for range 2 {
+		if err := l.store.Create(ctx, probeKey, nil); errors.Is(err, fs.ErrExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return fault.WithHint(fmt.Errorf("%s ignores conditional writes (If-None-Match), so overlapping runs could lose rows", l.store.URL("")),
+		"Use a store that supports them, such as Amazon S3 or a recent MinIO.")
+}

@@ -1,0 +1,138 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"silt/internal/delta"
+	"silt/internal/duck"
+	"silt/internal/env"
+)
+
+const workPattern = "commit.*.tmp"
+
+// engine is DuckDB and a working folder, both made when first needed. Its
+// statements share one connection, and so run one at a time.
+type engine struct {
+	settings env.Env
+
+	running sync.Mutex
+	db      *duck.DB
+	conn    *sql.Conn
+	ordered bool
+
+	naming sync.Mutex
+	dir    string
+	names  int
+}
+
+// use runs statements. ordered makes them keep the order of rows, at a cost in time and memory.
+func (e *engine) use(ctx context.Context, ordered bool, do func(*sql.Conn) error) (err error) {
+	e.running.Lock()
+	defer e.running.Unlock()
+	if e.db == nil {
+		if e.db, err = duck.Open(e.settings); err != nil {
+			return err
+		}
+		e.ordered = true
+	}
+	if e.conn == nil {
+		if e.conn, err = e.db.Conn(ctx); err != nil {
+			return err
+		}
+	}
+	if ordered != e.ordered {
+		if _, err := e.conn.ExecContext(ctx, "SET preserve_insertion_order = "+strconv.FormatBool(ordered)); err != nil {
+			return err
+		}
+		e.ordered = ordered
+	}
+	start := time.Now()
+	defer func() { e.settings.Log.Debug("ran a statement", "time", time.Since(start)) }()
+	return do(e.conn)
+}
+
+// run executes a statement and returns the number of rows that it wrote.
+func (e *engine) run(ctx context.Context, ordered bool, statement string) (rows int64, err error) {
+	err = e.use(ctx, ordered, func(conn *sql.Conn) error {
+		result, err := conn.ExecContext(ctx, statement)
+		if err == nil {
+			rows, err = result.RowsAffected()
+		}
+		return err
+	})
+	return rows, err
+}
+
+// query scans each row of a result into the same places, and then calls row.
+func (e *engine) query(ctx context.Context, statement string, row func(), into ...any) error {
+	return e.use(ctx, false, func(conn *sql.Conn) error {
+		rows, err := conn.QueryContext(ctx, statement)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }()
+		for rows.Next() {
+			if err := rows.Scan(into...); err != nil {
+				return err
+			}
+			row()
+		}
+		return rows.Err()
+	})
+}
+
+// newName returns a name that no other temporary table or file has.
+func (e *engine) newName() string {
+	e.naming.Lock()
+	defer e.naming.Unlock()
+	e.names++
+	return fmt.Sprint("_silt_lake", e.names)
+}
+
+// newPath returns a free path in the working folder.
+func (e *engine) newPath() (_ string, err error) {
+	name := e.newName()
+	e.naming.Lock()
+	defer e.naming.Unlock()
+	if e.dir == "" {
+		if err := os.MkdirAll(e.settings.Dir, 0o700); err != nil {
+			return "", err
+		}
+		removeOlder(e.settings.Dir, workPattern, delta.InFlight) // what killed runs left
+		if e.dir, err = os.MkdirTemp(e.settings.Dir, workPattern); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Join(e.dir, name), nil
+}
+
+func (e *engine) stop() {
+	if e.conn != nil {
+		_ = e.conn.Close()
+	}
+	if e.db != nil {
+		_ = e.db.Close()
+	}
+	if e.dir != "" {
+		_ = os.RemoveAll(e.dir)
+	}
+}
+
+func removeOlder(dir, pattern string, age time.Duration) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package lake
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"silt/internal/delta"
+	"silt/internal/fault"
+)
+
+// finish applies a published record and closes it, as `as` or as void. Every
+// step can be repeated, also by several processes at once.
+func (l *Lake) finish(ctx context.Context, r *record, as outcome) (outcome, error) {
+	var swaps, others []*change
+	for _, c := range r.Tables {
+		if c.Delta != nil && len(c.Delta.Remove) > 0 {
+			swaps = append(swaps, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	if held, err := l.applySwaps(ctx, r, swaps); err != nil {
+		return unfinished, err
+	} else if !held {
+		return void, l.close(ctx, r.Seq, void)
+	}
+	if err := each(ctx, others, func(ctx context.Context, _ int, c *change) error { return l.apply(ctx, r, c) }); err != nil {
+		return unfinished, err
+	}
+	for _, group := range r.Bookkeeping {
+		err := each(ctx, group, func(ctx context.Context, _ int, d document) error {
+			return l.store.Put(ctx, d.Key, bytes.NewReader(d.Content))
+		})
+		if err != nil {
+			return unfinished, err
+		}
+	}
+	// Staged files go before the marker, so that a slow finisher cannot bring
+	// back a file which a later commit has deleted.
+	if err := l.store.Delete(ctx, r.Obsolete...); err != nil {
+		return unfinished, err
+	}
+	return as, l.close(ctx, r.Seq, as)
+}
+
+// applySwaps commits the changes that depend on files still being in their
+// tables, which another program may have removed. They go one at a time, so
+// that all finishers stop at the same one and undo the same others.
+func (l *Lake) applySwaps(ctx context.Context, r *record, swaps []*change) (held bool, err error) {
+	repeated := false
+	for i, c := range swaps {
+		wrote, err := l.commitDelta(ctx, c, *c.Delta, r.txn())
+		if errors.Is(err, delta.ErrConflict) {
+			l.env.Log.Warn("undoing a commit", "reason", err)
+			return false, l.undo(ctx, r, swaps[:i])
+		}
+		if err != nil {
+			return false, err
+		}
+		repeated = repeated || !wrote
+	}
+	if !repeated {
+		return true, nil
+	}
+	undone, err := l.closedAs(ctx, r.Seq, void) // then the tables only seemed to have it
+	return !undone, err
+}
+
+func (l *Lake) undo(ctx context.Context, r *record, applied []*change) error {
+	txn := r.txn()
+	txn.Version++
+	for _, c := range applied {
+		reverse := *c.Delta
+		reverse.Add, reverse.Remove, c.log = reverse.Remove, reverse.Add, nil
+		if _, err := l.commitDelta(ctx, c, reverse, txn); err != nil {
+			return l.stuck(r, err)
+		}
+	}
+	return nil
+}
+
+func (l *Lake) stuck(r *record, err error) error {
+	if !errors.Is(err, delta.ErrConflict) {
+		return err
+	}
+	return fault.WithHint(err, "Restore the table to its version before that change. Or give this load up, which may leave some of it in other tables: create the empty file %s.",
+		l.store.URL(recordKey(r.Seq, string(void))))
+}
+
+func (l *Lake) apply(ctx context.Context, r *record, c *change) error {
+	if c.Delta != nil {
+		_, err := l.commitDelta(ctx, c, *c.Delta, r.txn())
+		return l.stuck(r, err)
+	}
+	if err := each(ctx, c.Moves, func(ctx context.Context, _ int, m move) error { return l.move(ctx, r, m) }); err != nil {
+		return err
+	}
+	// The names of log files come back if a dropped table is made again.
+	if slices.ContainsFunc(c.Delete, func(key string) bool { return strings.Contains(key, "/_delta_log/") }) {
+		if closed, err := l.isClosed(ctx, r.Seq); closed || err != nil {
+			return err
+		}
+	}
+	return l.store.Delete(ctx, c.Delete...)
+}
+
+func (l *Lake) move(ctx context.Context, r *record, m move) error {
+	err := l.store.Copy(ctx, m.To, l.store.URL(m.From))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if moved, err := l.exists(ctx, m.To); moved || err != nil {
+		return err
+	}
+	if closed, err := l.isClosed(ctx, r.Seq); closed || err != nil {
+		return err
+	}
+	return fault.WithHint(err, "A staged file of a published load was deleted. Restore it, or give the load up: create the empty file %s.",
+		l.store.URL(recordKey(r.Seq, string(void))))
+}
+
+func (l *Lake) isClosed(ctx context.Context, seq int64) (bool, error) {
+	newest, err := l.listRecords(ctx, 1)
+	return len(newest) == 0 || newest[0].seq != seq || newest[0].outcome != unfinished, err
+}
+
+func (l *Lake) commitDelta(ctx context.Context, c *change, intent delta.Change, txn delta.Txn) (wrote bool, err error) {
+	log := c.log
+	if log == nil {
+		if log, err = l.deltaTable(c.Table).Read(ctx, delta.Latest, intent.Mode.Detail()); err != nil {
+			return false, err
+		}
+	}
+	version, err := log.Commit(ctx, intent, txn)
+	if err == nil && log.CheckpointDue(version) {
+		if err := log.Checkpoint(ctx, version); err != nil { // readers manage without
+			l.env.Log.Warn("no checkpoint was written", "error", err)
+		}
+	}
+	return version >= 0, err
+}
+
+// close writes a record's marker. The owner reports what the marker says, so
+// after an error it looks whether only the reply was lost.
+func (l *Lake) close(ctx context.Context, seq int64, as outcome) error {
+	err := l.store.Put(ctx, recordKey(seq, string(as)), strings.NewReader(""))
+	if err != nil {
+		if written, _ := l.closedAs(ctx, seq, as); written {
+			return nil
+		}
+	}
+	return err
+}

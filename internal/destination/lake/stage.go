@@ -1,0 +1,320 @@
+package lake
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"silt/internal/delta"
+	"silt/internal/destination"
+	"silt/internal/duck"
+	"silt/internal/fault"
+	"silt/internal/load"
+	"silt/internal/schema"
+)
+
+// staging puts a commit's data files in the store, where no reader sees them yet.
+type staging struct {
+	*Lake
+	engine
+	schema, loadID string
+
+	mu       sync.Mutex
+	families map[string]*stagedFamily // by root, kept from one try to the next
+	uploaded map[string]bool          // keys to delete unless they are published
+}
+
+type stagedFamily struct {
+	basis string // what its files were made from
+	edits []*edit
+}
+
+// edit is the files that a table gains and loses.
+type edit struct {
+	outputs []output
+	gone    []*dataFile
+
+	added []delta.File // the outputs, once they are uploaded
+	moves []move
+}
+
+func (l *Lake) newStaging(schemaName, loadID string) *staging {
+	return &staging{Lake: l, engine: engine{settings: l.env}, schema: schemaName, loadID: loadID, families: map[string]*stagedFamily{}, uploaded: map[string]bool{}}
+}
+
+// release hands the files of the last try over to a published record.
+func (s *staging) release() {
+	for root, family := range s.families {
+		for _, e := range family.edits {
+			for _, o := range e.outputs {
+				delete(s.uploaded, o.key)
+			}
+		}
+		delete(s.families, root)
+	}
+}
+
+// close deletes what was not published. What it misses, Optimize finds.
+func (s *staging) close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if err := s.store.Delete(ctx, slices.Collect(maps.Keys(s.uploaded))...); err != nil {
+		s.env.Log.Debug("unpublished files were left behind", "error", err)
+	}
+	s.stop()
+}
+
+func (s *staging) stage(ctx context.Context, m *moment, families []*load.Family) ([]*change, error) {
+	changes := make([][]*change, len(families))
+	err := each(ctx, families, func(ctx context.Context, i int, family *load.Family) (err error) {
+		changes[i], err = s.stageFamily(ctx, m, family)
+		return err
+	})
+	return slices.Concat(changes...), err
+}
+
+var modes = map[load.Disposition]delta.Mode{
+	load.Append: delta.Append, load.Replace: delta.Replace, load.Recreate: delta.Recreate,
+	load.DeleteInsert: delta.Merge, load.Upsert: delta.Merge, load.SCD2: delta.Merge,
+}
+
+func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Family) ([]*change, error) {
+	mode := modes[family.Write.Disposition]
+	tables, changes := make([]*table, len(family.Tables)), make([]*change, len(family.Tables))
+	err := each(ctx, family.Tables, func(ctx context.Context, i int, t *load.Table) (err error) {
+		switch {
+		case t.Def == nil:
+			changes[i], err = s.dropTable(ctx, m, t.Name())
+		case mode != delta.Append || len(t.Files) > 0 || t.Stored == nil || len(t.Def.Columns) > len(t.Stored.Columns):
+			tables[i], err = s.openForWriting(ctx, m, t, mode)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	edits, err := s.editsOf(ctx, family.Root().Name(), basis(tables, mode), tables, func() ([]*edit, error) {
+		if mode == delta.Merge {
+			return s.merge(ctx, family, tables)
+		}
+		return s.insert(ctx, family, tables)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range tables {
+		if t != nil {
+			if changes[i], err = t.change(mode, edits[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return slices.DeleteFunc(changes, func(c *change) bool { return c == nil }), nil
+}
+
+// editsOf makes and uploads a family's files, unless an earlier try did so from the same basis.
+func (s *staging) editsOf(ctx context.Context, root, basis string, tables []*table, produce func() ([]*edit, error)) ([]*edit, error) {
+	s.mu.Lock()
+	staged := s.families[root]
+	delete(s.families, root)
+	s.mu.Unlock()
+	if staged == nil || staged.basis != basis {
+		edits, err := produce()
+		if err == nil {
+			err = each(ctx, edits, func(ctx context.Context, i int, e *edit) error { return s.upload(ctx, tables[i], e) })
+		}
+		if err != nil {
+			return nil, err
+		}
+		staged = &stagedFamily{basis, edits}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.families[root] = staged
+	return staged.edits, nil
+}
+
+func basis(tables []*table, mode delta.Mode) string {
+	var text strings.Builder
+	for _, t := range tables {
+		if text.WriteByte('\n'); t == nil {
+			continue
+		}
+		text.Write(schema.SortedJSON([]any{t.name, t.fields, t.partition}))
+		if mode == delta.Merge || mode == delta.Compact {
+			text.WriteString(duck.List(t.files, func(f *dataFile) string { return f.key }))
+		}
+	}
+	return text.String()
+}
+
+func (s *staging) openForWriting(ctx context.Context, m *moment, incoming *load.Table, mode delta.Mode) (*table, error) {
+	name := incoming.Def.Name
+	if err := s.checkTable(m, incoming); err != nil {
+		return nil, err
+	}
+	if s.delta {
+		t, err := s.openDelta(ctx, name, mode.Detail())
+		if err != nil {
+			return nil, err
+		}
+		if mode == delta.Recreate {
+			t.fields, t.partition = nil, nil
+		}
+		if err := t.fit(incoming.Def, incoming.Stored); err != nil {
+			return nil, err
+		}
+		return t, t.log.CheckWritable(delta.Append) // whether rows may go is checked once that is known
+	}
+	t := &table{name: name}
+	if incoming.Stored != nil && mode != delta.Append {
+		var err error
+		if t, err = s.openPlain(ctx, m, name); err != nil {
+			return nil, err
+		}
+	}
+	t.fields = plainFields(incoming.Def)
+	return t, nil
+}
+
+func (s *staging) checkTable(m *moment, t *load.Table) error {
+	name := t.Def.Name
+	if err := checkName("table", name); err != nil {
+		return err
+	}
+	if name == initKey || name+"/" == commitsDir || name+"/" == StagingDir || schema.IsBookkeeping(name) {
+		return fault.WithHint(fmt.Errorf("a dataset of files uses the name %s itself", name), "Give the table another name, with table_name.")
+	}
+	if t.Stored == nil {
+		return checkKey(name)
+	}
+	isDelta, err := m.isDelta(name)
+	if err == nil && isDelta != s.delta {
+		kind := map[bool]string{true: "delta", false: "filesystem"}[isDelta]
+		err = fault.WithHint(fmt.Errorf("table %s was written by a destination of type %s", name, kind), "Set `type: %s`, or load into another dataset.", kind)
+	}
+	return err
+}
+
+func (l *Lake) dropTable(ctx context.Context, m *moment, name string) (*change, error) {
+	isDelta, err := m.isDelta(name)
+	if err != nil {
+		return nil, err
+	}
+	if isDelta {
+		keys, err := l.deltaTable(name).Contents(ctx)
+		return &change{Table: name, Delete: keys}, err
+	}
+	t, err := l.openPlain(ctx, m, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.change(delta.Replace, &edit{})
+}
+
+// change returns what the record must say to apply an edit, or nil if that is nothing.
+func (t *table) change(mode delta.Mode, e *edit) (*change, error) {
+	if t.log == nil {
+		c, gone := &change{Table: t.name, Moves: e.moves}, e.gone
+		if mode == delta.Replace || mode == delta.Recreate {
+			gone = t.files
+		}
+		for _, f := range gone {
+			c.Delete = append(c.Delete, f.key)
+		}
+		return c, nil
+	}
+	if (mode == delta.Merge || mode == delta.Compact) && len(e.gone) == 0 {
+		mode = delta.Append
+	}
+	intent := &delta.Change{Mode: mode, Fields: t.fields, Partition: t.partition, Add: e.added}
+	for _, f := range e.gone {
+		intent.Remove = append(intent.Remove, f.File)
+	}
+	if mode == delta.Append && len(e.added) == 0 && len(t.fields) == len(t.log.Fields) && string(schema.SortedJSON(t.fields)) == string(schema.SortedJSON(t.log.Fields)) {
+		return nil, nil
+	}
+	return &change{Table: t.name, Delta: intent, log: t.log}, t.log.CheckWritable(mode)
+}
+
+// insert makes the files of a family whose stored rows play no part.
+func (s *staging) insert(ctx context.Context, family *load.Family, tables []*table) ([]*edit, error) {
+	edits := make([]*edit, len(tables))
+	return edits, each(ctx, family.Tables, func(ctx context.Context, i int, incoming *load.Table) (err error) {
+		if edits[i] = new(edit); tables[i] != nil {
+			edits[i].outputs, err = s.convert(ctx, tables[i], incoming)
+		}
+		return err
+	})
+}
+
+// convert returns a package's files in the table's form, which mostly is theirs already.
+func (s *staging) convert(ctx context.Context, t *table, incoming *load.Table) (outputs []output, err error) {
+	files := slices.DeleteFunc(slices.Clone(incoming.Files), func(f load.File) bool { return f.Rows == 0 })
+	if len(files) == 0 || s.format == parquetFormat && t.takesAsIs(incoming.Def) {
+		for _, f := range files {
+			outputs = append(outputs, output{path: f.Path, size: f.Bytes, def: incoming.Def})
+		}
+		return outputs, nil
+	}
+	if files, err = s.localize(ctx, files); err != nil {
+		return nil, err
+	}
+	step := 1 // keeps to file_max_items
+	if len(t.partition) > 0 {
+		step = len(files)
+	}
+	for batch := range slices.Chunk(files, step) {
+		rows := destination.Incoming(&load.Table{Def: incoming.Def, Files: batch})
+		written, err := s.write(ctx, t, incoming.Def, "SELECT "+t.asFields(incoming.Def)+" FROM "+rows, false)
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, written...)
+	}
+	return outputs, nil
+}
+
+func (s *staging) upload(ctx context.Context, t *table, e *edit) error {
+	if len(e.outputs) == 0 {
+		return nil
+	}
+	if t.log != nil {
+		e.added = make([]delta.File, len(e.outputs))
+	} else {
+		e.moves = make([]move, len(e.outputs))
+	}
+	return each(ctx, e.outputs, func(ctx context.Context, i int, o output) (err error) {
+		name := fileName{s.schema, t.name, s.loadID, newFileID(i, o.mixed), string(s.format)}
+		if s.format != parquetFormat && !s.env.Runtime.DisableCompression {
+			if o.path, err = compress(ctx, o.path); err != nil {
+				return err
+			}
+			name.ext += ".gz"
+		}
+		if t.log == nil {
+			o.key = StagingDir + s.loadID + "." + rand.Text() // no extension, so that no glob finds it
+			e.moves[i] = move{o.key, s.layout.fill(s.layout.pattern, name)}
+		} else {
+			path := delta.PartitionFolder(t.partition, o.partition) + name.loadID + "." + name.fileID + ".parquet"
+			o.key, e.added[i] = t.log.Dir+path, delta.File{Path: delta.EscapePath(path), Partition: o.partition, Modified: time.Now().UnixMilli()}
+			if e.added[i].Size, e.added[i].Stats, err = s.describe(ctx, t, o); err != nil {
+				return err
+			}
+		}
+		s.mu.Lock()
+		s.uploaded[o.key], e.outputs[i].key = true, o.key
+		s.mu.Unlock()
+		if err := s.store.Copy(ctx, o.key, o.path); err != nil || s.remote() {
+			return err
+		}
+		// A link is as old as its package, and Optimize takes old unpublished files for garbage.
+		return os.Chtimes(s.store.URL(o.key), time.Time{}, time.Now())
+	})
+}
