@@ -27,6 +27,7 @@ type Project struct {
 	environ  []string
 	log      slog.Handler
 	progress Progress
+	unpack   func(path string) (dir string, err error)
 }
 
 // Progress shows long work to a user.
@@ -79,6 +80,12 @@ func read(path string, options []Option) (*Project, error) {
 	for _, option := range options {
 		option(p)
 	}
+	if p.unpack != nil {
+		var err error
+		if path, err = p.unpack(path); err != nil {
+			return nil, err
+		}
+	}
 	file, err := profiles.Find(path)
 	if err != nil {
 		return nil, err
@@ -101,7 +108,12 @@ func (p *Project) under(config *profiles.Config) *Project {
 }
 
 // forPipeline returns the project with the settings that are given under a pipeline's name.
-func (p *Project) forPipeline(name string) *Project { return p.under(p.config.ForPipeline(name)) }
+func (p *Project) forPipeline(name string) *Project {
+	if config := p.config.ForPipeline(name); config != p.config {
+		return p.under(config)
+	}
+	return p
+}
 
 // Manifest returns the resolved manifest. Do not change it.
 func (p *Project) Manifest() *manifest.Project { return p.manifest }

@@ -49,6 +49,9 @@ func Main(options ...runner.Option) {
 // Run runs one command, such as ["pipeline", "p", "run"], and returns its exit code.
 func (a App) Run(ctx context.Context, args []string) int {
 	c := &call{ctx: ctx, app: a, stdin: a.Stdin, stdout: a.Stdout, stderr: a.Stderr, console: newConsole(a.Stderr)}
+	if c.console.terminal && isTerminal(a.Stdout) {
+		c.stdout = aboveBars{c.console, a.Stdout}
+	}
 	err := c.dispatch(args)
 	c.console.close()
 	if err == nil {
@@ -97,10 +100,7 @@ func (c *call) printError(err error, code int) {
 		c.console.line(escapeLines(message))
 		message = "the project has " + count(int64(len(problems)), "problem")
 	}
-	c.console.line(c.console.paint(red, "error: ") + escapeLines(message))
-	if hint != "" {
-		c.console.line(c.console.paint(cyan, "hint: ") + escapeLines(hint))
-	}
+	c.console.failure(message, hint)
 }
 
 // limitProcess holds the Go runtime to the project's cores and memory.

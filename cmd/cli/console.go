@@ -46,13 +46,29 @@ func (c *console) paint(colour, text string) string {
 
 // line writes text that has been escaped, above any bars.
 func (c *console) line(text string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	out := c.out
-	if c.bars != nil {
-		out = c.bars
+	_, _ = fmt.Fprintln(aboveBars{c, c.out}, text)
+}
+
+func (c *console) failure(message, hint string) {
+	c.line(c.paint(red, "error: ") + escapeLines(message))
+	if hint != "" {
+		c.line(c.paint(cyan, "hint: ") + escapeLines(hint))
 	}
-	_, _ = fmt.Fprintln(out, text)
+}
+
+// aboveBars writes to a stream that shares its terminal with the bars.
+type aboveBars struct {
+	console *console
+	out     io.Writer
+}
+
+func (w aboveBars) Write(text []byte) (int, error) {
+	w.console.mu.Lock()
+	defer w.console.mu.Unlock()
+	if w.console.bars != nil {
+		return w.console.bars.Write(text)
+	}
+	return w.out.Write(text)
 }
 
 // close takes down the bars of tasks that never ended.
