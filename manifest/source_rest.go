@@ -18,7 +18,7 @@ type RESTClient struct {
 	MaxConcurrency int               `yaml:"max_concurrency" doc:"The most requests in flight for the whole source."`
 	Timeout        float64           `yaml:"timeout" doc:"Seconds to wait for a silent server. Default: runtime.request_timeout."`
 	AllowedOrigins []string          `yaml:"allowed_origins" doc:"Other origins that next links may name. They receive credentials too."`
-	CABundle       string            `yaml:"ca_bundle" doc:"A PEM file of further certificate authorities to trust."`
+	CABundle       string            `yaml:"ca_bundle" path:"true" doc:"A PEM file of further certificate authorities to trust."`
 }
 
 // RESTResource is one endpoint and the table that it fills.
@@ -36,7 +36,7 @@ type RESTSettings struct {
 	IncludeFromParent []string `yaml:"include_from_parent" doc:"Parent fields to copy into each row, as _<parent>_<field>."`
 	Parallelized      *bool    `yaml:"parallelized" doc:"Read 32 parents at a time, in place of 8."`
 	MaxConcurrency    int      `yaml:"max_concurrency" doc:"How many parents to read at a time."`
-	ParentTableName   string   `yaml:"parent_table_name" doc:"Accepted from dlt; no effect."`
+	_                 struct{} `ignored:"parent_table_name"`
 	Hints             `yaml:",inline"`
 }
 

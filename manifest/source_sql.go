@@ -2,7 +2,7 @@ package manifest
 
 // SQLSource reads tables or queries from a database.
 type SQLSource struct {
-	Credentials  Credentials `yaml:"credentials" doc:"A SQLAlchemy-style URL, or fields."`
+	Credentials  Credentials `yaml:"credentials" required:"true" doc:"A SQLAlchemy-style URL, or fields."`
 	Schema       string      `yaml:"schema" doc:"The schema to read. Default: the connection's."`
 	TableNames   []string    `yaml:"table_names" doc:"The tables to read. Default: those under resources, else all."`
 	IncludeViews bool        `yaml:"include_views" doc:"When all tables are read, read views too."`
@@ -11,12 +11,9 @@ type SQLSource struct {
 	// Without table and query, its columns and hints apply to every table.
 	SQLRead `yaml:",inline"`
 
-	ChunkSize          int    `yaml:"chunk_size" doc:"Accepted from dlt; no effect."`
-	Backend            string `yaml:"backend" doc:"Accepted from dlt; no effect."`
-	BackendKwargs      any    `yaml:"backend_kwargs" doc:"Accepted from dlt; no effect."`
-	ReflectionLevel    string `yaml:"reflection_level" enum:"minimal|full|full_with_precision" doc:"full_with_precision also keeps the width of integers and text. Default: full."`
-	DeferTableReflect  bool   `yaml:"defer_table_reflect" doc:"Accepted from dlt; no effect."`
-	ResolveForeignKeys bool   `yaml:"resolve_foreign_keys" doc:"Accepted from dlt; no effect."`
+	ReflectionLevel string `yaml:"reflection_level" enum:"minimal|full|full_with_precision" doc:"full_with_precision also keeps the width of integers and text. Default: full."`
+
+	_ struct{} `ignored:"chunk_size|backend|backend_kwargs|defer_table_reflect|resolve_foreign_keys|engine_kwargs"`
 }
 
 // SQLTable is one resource of a database.

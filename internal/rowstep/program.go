@@ -89,6 +89,15 @@ func (p *Program) Renamed(name string) (string, bool) {
 	return name, true
 }
 
+// Writes reports whether a top-level name may hold another value than the source gave it.
+func (p *Program) Writes(name string) bool {
+	named := func(a *manifest.Assignment) bool { return a.Name == name }
+	return p != nil && slices.ContainsFunc(p.steps, func(s step) bool {
+		return s.change != nil && (slices.ContainsFunc(s.change.Set, named) || slices.Contains(s.change.Hash, name) ||
+			slices.ContainsFunc(s.change.Rename, func(a *manifest.Assignment) bool { return named(a) || a.Value == name }))
+	})
+}
+
 func (s *step) renamed(name string) string {
 	for _, rename := range s.change.Rename {
 		if rename.Name == name {

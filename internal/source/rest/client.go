@@ -10,7 +10,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -70,11 +69,7 @@ func newClient(e env.Env, config manifest.RESTClient) (c *client, err error) {
 		}
 		c.allowed = append(c.allowed, originOf(u))
 	}
-	bundle := config.CABundle
-	if bundle != "" && !filepath.IsAbs(bundle) {
-		bundle = filepath.Join(e.Root, bundle)
-	}
-	if c.transport, err = newTransport(bundle); err != nil {
+	if c.transport, err = newTransport(config.CABundle); err != nil {
 		return nil, fmt.Errorf("ca_bundle: %w", err)
 	}
 	return c, nil

@@ -127,6 +127,11 @@ func (r *resource) needed(run source.Run) bool {
 	return run.Selected(r.name) || slices.ContainsFunc(r.children, func(c *resource) bool { return c.needed(run) })
 }
 
+// complete reports whether the run loads all that is normally loaded of a resource and its dependents.
+func (r *resource) complete(run source.Run) bool {
+	return (r.unselected || run.Selected(r.name)) && !slices.ContainsFunc(r.children, func(c *resource) bool { return !c.complete(run) })
+}
+
 // Splits implements source.Source.
 func (s *Source) Splits(_ context.Context, run source.Run) (splits []source.Split, _ error) {
 	// Processes cannot share a rate limit, and each would see its own version of the root's listing.
@@ -184,7 +189,7 @@ func newStage(r *resource, run source.Run, emit func(source.Chunk) error) *stage
 		s.parents = make(chan parentRow, 1)
 	}
 	// The rows of an unselected parent are not loaded, but they move its cursor.
-	if run.Selected(r.name) || r.unselected && r.cursor != nil {
+	if run.Selected(r.name) || r.cursor != nil && r.unselected && r.complete(run) {
 		s.emit = emit
 	}
 	for _, child := range r.children {
