@@ -9,7 +9,7 @@ type Source struct {
 
 	Files   *FileSource    `yaml:",inline" when:"filesystem|filesystem.readers"`
 	REST    *RESTSource    `yaml:",inline" when:"rest_api|rest_api.rest_api"`
-	SQL     *SQLSource     `yaml:",inline" when:"sql_database|sql_database.sql_database|sql_database.sql_table"`
+	SQL     *SQLSource     `yaml:",inline" when:"sql_database|sql_database.sql_database|sql_database.sql_table|sql_table"`
 	Program *ProgramSource `yaml:",inline" when:"program"`
 	Custom  *CustomSource  `yaml:",inline" when:"*"`
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 )
@@ -26,4 +27,23 @@ func Overlay[T any](top, base T) T {
 		}
 	}
 	return top
+}
+
+// ParseHints reads hints that code gives as JSON, with the manifest's keys and checks.
+func ParseHints(document []byte) (h Hints, err error) {
+	if len(document) == 0 {
+		return h, nil
+	}
+	tree, problems := Parse("hints", document)
+	d := &decoder{project: &Project{}, problems: problems}
+	if len(problems) == 0 {
+		d.object(reflect.ValueOf(&h).Elem(), tree, "hints")
+	}
+	for _, check := range d.checks {
+		check()
+	}
+	for _, problem := range d.problems {
+		err = errors.Join(err, errors.New(problem.Path+": "+problem.Message))
+	}
+	return h, err
 }

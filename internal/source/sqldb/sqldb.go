@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"silt/internal/env"
@@ -37,7 +38,7 @@ func Open(e env.Env, config *manifest.Source) (s *Source, err error) {
 	if s.tables, err = s.listed(); err != nil {
 		return nil, err
 	}
-	if config.Type == "sql_database.sql_table" && len(s.tables) == 0 {
+	if strings.HasSuffix(config.Type, "sql_table") && len(s.tables) == 0 {
 		return nil, errors.New("sql_table needs table or query")
 	}
 	return s, nil
