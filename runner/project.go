@@ -27,7 +27,9 @@ type Project struct {
 	environ  []string
 	log      slog.Handler
 	progress Progress
-	unpack   func(path string) (dir string, err error)
+
+	goSources map[string]SourceFunc
+	unpack    func(path string) (dir string, err error)
 }
 
 // Progress shows long work to a user.

@@ -2,11 +2,11 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	"silt/internal/source"
 	"silt/internal/source/custom"
-	"silt/internal/source/files"
 	"silt/internal/source/rest"
 	"silt/internal/source/sqldb"
 	"silt/manifest"
@@ -39,7 +39,7 @@ func WithSource(typeName string, function SourceFunc) Option {
 func (p *Project) openSource(ctx context.Context, config *manifest.Source) (source.Source, error) {
 	switch {
 	case config.Files != nil:
-		return files.Open(ctx, p.env, config)
+		return nil, errors.ErrUnsupported
 	case config.REST != nil:
 		return asSource(rest.Open(p.env, config))
 	case config.SQL != nil:

@@ -24,7 +24,8 @@ func groups() []group {
 			datasetVerbs(),
 		)},
 		{"source", "Declare and try out sources", manifest.SourceEntity, slices.Concat(
-			listVerb(manifest.SourceEntity), addSourceVerb(),
+			listVerb(manifest.SourceEntity),
+			sourceVerbs(), addSourceVerb(),
 		)},
 		{"destination", "Declare and try out destinations", manifest.DestinationEntity, slices.Concat(
 			listVerb(manifest.DestinationEntity), destinationVerbs(),

@@ -124,4 +124,3 @@ func boundsOf(run source.Run, name string, cursor *manifest.Incremental) (b Boun
 	}
 	return b, err
 }
-
