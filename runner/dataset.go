@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"silt/datasets"
+	"silt/internal/duck"
 	"silt/manifest"
 )
 
@@ -134,11 +135,12 @@ func (d *Dataset) Query(ctx context.Context, query string, args ...any) (*sql.Ro
 
 // QueryConfined is Query for SQL from someone else: one SELECT, which can reach
 // no file or service but the dataset. After it, the Dataset is only good for Close.
-func (d *Dataset) QueryConfined(ctx context.Context, query string) (*sql.Rows, error) {
+func (d *Dataset) QueryConfined(ctx context.Context, query string, mostRows int) (*sql.Rows, error) {
 	if err := d.reader.Confine(ctx, query); err != nil {
 		return nil, d.project.redact(err)
 	}
-	return d.Query(ctx, query)
+	// The driver holds a whole result in memory, so the limit goes into the query.
+	return d.Query(ctx, fmt.Sprintf("FROM query(%s) LIMIT %d", duck.Literal(query), mostRows))
 }
 
 // Head returns the first rows of a table.
