@@ -152,3 +152,25 @@ func (t Table) list(ctx context.Context, after string, until int64) (*segment, e
 	}
 	return seg, nil
 }
+
+// Changes returns the files that brought rows into the table after one version
+// and up to the snapshot's, in order, and whether any commit also took rows out.
+func (s *Snapshot) Changes(ctx context.Context, after int64) (added []File, removed bool, err error) {
+	for version := after + 1; version <= s.Version; version++ {
+		text, err := store.Read(ctx, s.Store, s.logKey(version, ".json"))
+		if err != nil {
+			return nil, false, err
+		}
+		actions, err := decodeActions(text)
+		if err != nil {
+			return nil, false, s.wrap(fmt.Errorf("version %d: %w", version, err))
+		}
+		for _, a := range actions {
+			if a.Add != nil && a.Add.DataChange {
+				added = append(added, *a.Add)
+			}
+			removed = removed || a.Remove != nil && a.Remove.DataChange
+		}
+	}
+	return added, removed, nil
+}

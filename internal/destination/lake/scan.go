@@ -43,7 +43,9 @@ func (s *snapshot) choose(ctx context.Context, name string, loads []string) (*se
 		var keep bool
 		switch from, _ := slices.BinarySearch(wanted, low); {
 		case loads == nil:
-			keep = !pure || s.completed[low]
+			// The caller must meet an unfinished root row, to know that its children need hiding.
+			keep = !pure || s.completed[low] || def.Has(schema.LoadID)
+			pure = pure && s.completed[low]
 		case low == "" || shared:
 			keep = len(wanted) > 0
 		default:
