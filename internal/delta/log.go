@@ -174,3 +174,9 @@ func (s *Snapshot) Changes(ctx context.Context, after int64) (added []File, remo
 	}
 	return added, removed, nil
 }
+
+// HasLog reports whether there is a table, and reads nothing of it.
+func (t Table) HasLog(ctx context.Context) (bool, error) {
+	found, err := t.Store.List(ctx, store.Query{Prefix: t.Dir + logDir + "0", Limit: 1})
+	return len(found) > 0, err
+}
