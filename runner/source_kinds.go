@@ -7,6 +7,7 @@ import (
 
 	"silt/internal/source"
 	"silt/internal/source/custom"
+	"silt/internal/source/deltatable"
 	"silt/internal/source/rest"
 	"silt/internal/source/sqldb"
 	"silt/manifest"
@@ -38,6 +39,8 @@ func WithSource(typeName string, function SourceFunc) Option {
 // openSource lists every kind of source. Only that of files connects at once.
 func (p *Project) openSource(ctx context.Context, config *manifest.Source) (source.Source, error) {
 	switch {
+	case config.Files != nil && deltatable.Handles(ctx, config):
+		return deltatable.Open(ctx, p.env, config)
 	case config.Files != nil:
 		return nil, errors.ErrUnsupported
 	case config.REST != nil:

@@ -1,10 +1,9 @@
 package delta
 
 import (
-	"bytes"
-	"encoding/binary"
+	"cmp"
 	"encoding/json"
-	"math/big"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"silt/internal/schema"
 )
@@ -24,11 +22,13 @@ const (
 )
 
 // Stats describe the rows of a file. A bound may be loose or missing, but never
-// excludes a value. Floats get none: Parquet's own leave out NaN.
+// excludes a value.
 type Stats struct {
+	partial bool // a field that could have bounds has none
+
 	Rows  *int64         `json:"numRecords,omitempty"`
-	Min   map[string]any `json:"minValues"`
-	Max   map[string]any `json:"maxValues"`
+	Min   map[string]any `json:"minValues,omitempty"`
+	Max   map[string]any `json:"maxValues,omitempty"`
 	Nulls map[string]any `json:"nullCount"`
 }
 
@@ -41,7 +41,23 @@ func (f File) ParseStats() Stats {
 	return s
 }
 
-func (s Stats) String() string { return string(schema.SortedJSON(s)) }
+// String spells the statistics for the log, with every bound or with none:
+// where only some are missing, delta-rs finds no row that meets a filter on those.
+func (s Stats) String() string {
+	if s.partial {
+		s.Min, s.Max = nil, nil
+	}
+	return string(schema.SortedJSON(s))
+}
+
+// Indexed is how many of the first columns readers expect statistics of.
+func (s *Snapshot) Indexed() int {
+	count, err := strconv.Atoi(cmp.Or(s.Metadata.Configuration["delta.dataSkippingNumIndexedCols"], "32"))
+	if err != nil || count < 0 || s.Metadata.Configuration["delta.dataSkippingStatsColumns"] != "" {
+		return math.MaxInt32
+	}
+	return count
+}
 
 // Footer is the description at the end of a Parquet file.
 type Footer struct{ meta *metadata.FileMetaData }
@@ -61,15 +77,18 @@ func (f Footer) Rows() int64 { return f.meta.NumRows }
 // Has reports whether the file has a column.
 func (f Footer) Has(name string) bool { return f.meta.Schema.Root().FieldIndexByName(name) >= 0 }
 
-// Stats gathers the statistics of these fields.
+// Stats gathers the statistics of these fields. Those of floats hold only for a
+// writer that gives no bounds beside a NaN, as silt's own and DuckDB do.
 func (f Footer) Stats(fields Fields) Stats {
 	rows := f.Rows()
-	s := Stats{&rows, map[string]any{}, map[string]any{}, map[string]any{}}
+	s := Stats{Rows: &rows, Min: map[string]any{}, Max: map[string]any{}, Nulls: map[string]any{}}
 	for _, field := range fields {
 		if !f.Has(field.Name) {
 			s.Nulls[field.Name] = rows
 		} else if column := f.meta.Schema.ColumnIndexByName(field.Name); column >= 0 {
 			f.gather(s, field, column)
+			unordered := field.TypeName() == "boolean" || field.TypeName() == "binary"
+			s.partial = s.partial || !unordered && s.Min[field.Name] == nil && s.Nulls[field.Name] != any(rows)
 		}
 	}
 	return s
@@ -107,101 +126,6 @@ func (f Footer) gather(s Stats, field Field, column int) {
 			s.Min[field.Name], s.Max[field.Name] = least, most
 		}
 	}
-}
-
-// bound is a minimum or maximum as Parquet holds it: an integer or bytes.
-type bound struct {
-	number *big.Int
-	text   []byte
-}
-
-func boundOf(stats metadata.TypedStatistics, plain []byte) *bound {
-	_, isDecimal := stats.Descr().LogicalType().(pqschema.DecimalLogicalType)
-	switch {
-	case stats.Type() == parquet.Types.Int32:
-		return &bound{number: big.NewInt(int64(int32(binary.LittleEndian.Uint32(plain))))}
-	case stats.Type() == parquet.Types.Int64:
-		return &bound{number: big.NewInt(int64(binary.LittleEndian.Uint64(plain)))}
-	case isDecimal && len(plain) > 0:
-		n := new(big.Int).SetBytes(plain)
-		if plain[0] >= 0x80 { // two's complement
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(plain))))
-		}
-		return &bound{number: n}
-	}
-	return &bound{text: bytes.Clone(plain)}
-}
-
-func (b *bound) compare(other *bound) int {
-	if b.number != nil && other.number != nil {
-		return b.number.Cmp(other.number)
-	}
-	return bytes.Compare(b.text, other.text)
-}
-
-// spell returns the bound as the log holds it, or nil if it cannot.
-func (b *bound) spell(field Field, logical pqschema.LogicalType, upper bool) any {
-	if b.number == nil {
-		if field.TypeName() != "string" {
-			return nil
-		}
-		return textBound(b.text, upper)
-	}
-	n := b.number.Int64()
-	switch t := logical.(type) {
-	case pqschema.DecimalLogicalType:
-		digits := new(big.Rat).SetFrac(b.number, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale())), nil)).FloatString(int(t.Scale()))
-		if len(strings.Trim(strings.NewReplacer("-", "", ".", "").Replace(digits), "0")) > exactDigits || b.number.CmpAbs(big.NewInt(1e18)) > 0 {
-			return nil
-		}
-		return json.Number(digits)
-	case pqschema.DateLogicalType:
-		return timeBound(time.Unix(n*86400, 0), time.DateOnly)
-	case pqschema.TimestampLogicalType:
-		if t.TimeUnit() != pqschema.TimeUnitMicros {
-			return nil
-		}
-		at, layout := time.UnixMicro(n), "2006-01-02T15:04:05.000Z"
-		if upper { // the log holds milliseconds
-			at = at.Add(time.Millisecond - time.Microsecond)
-		}
-		if field.TypeName() == "timestamp_ntz" {
-			layout = strings.TrimSuffix(layout, "Z")
-		}
-		return timeBound(at, layout)
-	}
-	if field.Column().Type != schema.Bigint {
-		return nil
-	}
-	return json.Number(strconv.FormatInt(n, 10))
-}
-
-func timeBound(t time.Time, layout string) any {
-	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
-		return nil
-	}
-	return t.Format(layout)
-}
-
-// textBound cuts long text, and raises the last character of a cut maximum.
-func textBound(text []byte, upper bool) any {
-	var kept []rune
-	for len(text) > 0 && len(kept) < textPrefix {
-		r, size := utf8.DecodeRune(text)
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		kept, text = append(kept, r), text[size:]
-	}
-	if len(text) == 0 || !upper {
-		return string(kept)
-	}
-	for i := len(kept) - 1; i >= 0; i-- {
-		if utf8.ValidRune(kept[i] + 1) {
-			return string(append(kept[:i], kept[i]+1))
-		}
-	}
-	return nil
 }
 
 // Range returns bounds of a field as text that DuckDB can cast, for the types

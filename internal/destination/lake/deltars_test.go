@@ -41,18 +41,20 @@ func TestDeltaRSReadsEveryTypeAndTrustsTheStatistics(t *testing.T) {
 		h.Load(desttest.Append, "t", fmt.Sprint(desttest.EveryType, " WHERE id = ", id))
 	}
 	h.Load(desttest.Append, "t", `SELECT 5 AS id, repeat(unnest(['z', chr(1114111), 'é']), 50) AS "select", unnest(['1', 'nan', 'inf']::DOUBLE[]) AS ratio`)
+	h.Load(desttest.Append, "t", `SELECT 6 AS id, unnest([repeat('y', 400), 'a']) AS "select", unnest(['0.25', 'nan']::DOUBLE[]) AS ratio`)
 	expect(t, deltaRS(h, "t", `
+assert DeltaTable(path).get_add_actions(flatten=True)["max.ratio"].null_count == 5
 table = DeltaTable(path)
 whole = table.to_pyarrow_table()
 print(table.protocol().reader_features, [str(v) for v in whole.filter(pc.field("id") == 1).to_pylist()[0].values()][2:-1])
 for name in whole.column_names:
     for value in whole[name].drop_null():
         for condition in (pc.field(name) == value, pc.field(name) != value, pc.field(name) >= value, pc.field(name).is_null()):
-            assert table.to_pyarrow_table(filters=condition).num_rows == whole.filter(condition).num_rows or name == "ratio", condition
+            assert table.to_pyarrow_table(filters=condition).num_rows == whole.filter(condition).num_rows, condition
 print([sql(f"select count(*) as n from t where {c}")[0]["n"] for c in (
     "ratio > 2", "moment > '2024-02-29T23:59:59.9995Z'", "wall < '1970-01-01'", "\"select\" > repeat('z', 49)", "price < -1", "big > 5")])`),
 		`['timestampNtz'] ['-128', '9223372036854775807', '0.1', 'True', '2024-02-29 23:59:59.999999+00:00', '1969-12-31 23:59:59.000001', '0001-01-01', '08:30:15.000000', `+
-			`'12345678901234567890123456789.123456789', '-1.50', 'b\'\\x00\\xff",\'', '[1,null]']`+"\n[3, 1, 1, 3, 1, 1]")
+			`'12345678901234567890123456789.123456789', '-1.50', 'b\'\\x00\\xff",\'', '[1,null]']`+"\n[4, 1, 1, 3, 1, 1]")
 }
 
 func TestCheckpointsInBothDirections(t *testing.T) {

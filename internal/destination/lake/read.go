@@ -115,7 +115,7 @@ func (l *Lake) scan(ctx context.Context, t *table, def *schema.Table, files []*d
 func (l *Lake) measure(ctx context.Context, t *table, files []*dataFile, fields delta.Fields) ([]delta.Stats, error) {
 	stats := make([]delta.Stats, len(files))
 	return stats, each(ctx, files, func(ctx context.Context, i int, f *dataFile) error {
-		if stats[i] = f.ParseStats(); stats[i].Rows != nil || t.formatOf(f) != parquetFormat {
+		if stats[i] = f.ParseStats(); stats[i].Rows != nil && (fields == nil || stats[i].Min != nil) || t.formatOf(f) != parquetFormat {
 			return nil
 		}
 		footer, _, err := l.footerAt(ctx, l.store.URL(f.key))

@@ -23,7 +23,6 @@ import (
 const (
 	targetFileSize = 128 << 20
 	rowGroupBytes  = 32 << 20 // in memory, for each thread that writes
-	statsColumns   = 32       // as in Spark; keys get statistics wherever they stand
 	partKey        = "_silt_part"
 )
 
@@ -124,7 +123,7 @@ func (s *staging) describe(ctx context.Context, t *table, o output) (int64, stri
 	for i, f := range t.fields {
 		c, _ := o.def.Column(f.Name)
 		_, isOwn := schema.Own(f.Name)
-		if !slices.Contains(t.partition, f.Name) && (i < statsColumns || isOwn || !f.Nullable || c.Is("primary_key") || c.Is("merge_key")) {
+		if !slices.Contains(t.partition, f.Name) && (i-len(t.partition) < t.log.Indexed() || isOwn || !f.Nullable || c.Is("primary_key") || c.Is("merge_key")) {
 			wanted = append(wanted, f)
 		}
 	}
