@@ -4,9 +4,12 @@ package datasets
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"silt/internal/destination"
+	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/load"
 	"silt/manifest"
@@ -15,6 +18,7 @@ import (
 // Dataset is a named set of tables on one destination.
 type Dataset struct {
 	name string
+	env  env.Env
 	destination.Destination
 }
 
@@ -24,7 +28,7 @@ func Open(ctx context.Context, e env.Env, config *manifest.Destination, name str
 	if err != nil {
 		return nil, fmt.Errorf("destination %s: %w", config.Name, err)
 	}
-	return &Dataset{name, stored}, nil
+	return &Dataset{name, e, stored}, nil
 }
 
 // Name is the dataset's name in the manifest.
@@ -39,6 +43,25 @@ func (d *Dataset) Head(ctx context.Context, pipeline string) (*destination.Head,
 // Commit makes all of a package visible, or none of it.
 func (d *Dataset) Commit(ctx context.Context, pkg *load.Package) error {
 	return d.wrap(d.Destination.Commit(ctx, pkg))
+}
+
+// Text runs a query that gives one text, in which the first %s stands for a table.
+func (d *Dataset) Text(ctx context.Context, table, query string) (text string, err error) {
+	db, err := duck.Open(d.env)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	view, err := d.View(ctx, db, "")
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, view.Close()) }()
+	rows, err := view.Select(ctx, table, nil)
+	if err == nil {
+		err = db.QueryRowContext(ctx, strings.Replace(query, "%s", "("+rows+")", 1)).Scan(&text)
+	}
+	return text, err
 }
 
 func (d *Dataset) wrap(err error) error {

@@ -14,11 +14,15 @@ import (
 	"silt/internal/schema"
 )
 
+// CreatedBy is the key under which a root table names the load that made it,
+// so that a reader can tell when the table has been made anew.
+const CreatedBy = "x-silt-created"
+
 // Plan is a package fitted to the newest head: all that a commit must write.
 type Plan struct {
 	// Families have every stored child table, with or without rows. Def is a
 	// table after the load and Stored before it. A table with Stored set and a
-	// nil Def is to be dropped; under Recreate, one with both is made anew.
+	// nil Def is to be dropped; in a Fresh family, one with both is made anew.
 	Families []*load.Family
 	Load     Load
 	Version  *VersionRow // nil if the schema has not changed
@@ -60,7 +64,7 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 	}
 	plan, tables := &Plan{}, maps.Clone(stored.Tables)
 	for _, incoming := range pkg.Families {
-		family, err := fit(head.Tables, incoming, props)
+		family, err := fit(head.Tables, incoming, props, pkg.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -93,9 +97,9 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 
 // fit lays a family over the stored tables, which another pipeline may have
 // changed since the package was made.
-func fit(stored schema.Tables, incoming *load.Family, props Properties) (*load.Family, error) {
+func fit(stored schema.Tables, incoming *load.Family, props Properties, loadID string) (*load.Family, error) {
 	disposition := incoming.Write.Disposition
-	fresh := disposition == load.Recreate || disposition == load.Drop
+	fresh := incoming.Fresh || disposition == load.Recreate || disposition == load.Drop
 	tables, defs := map[string]*load.Table{}, schema.Tables{}
 	for _, def := range stored.Family(incoming.Root().Def.Name) {
 		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: def}, def
@@ -118,12 +122,17 @@ func fit(stored schema.Tables, incoming *load.Family, props Properties) (*load.F
 			def = relax(before, overlay(before, def))
 		}
 		def.MarkSeen()
+		if def.Parent == "" && (before == nil || fresh) {
+			def.Props[CreatedBy] = loadID
+		} else if before != nil && before.Props[CreatedBy] != nil {
+			def.Props[CreatedBy] = before.Props[CreatedBy]
+		}
 		if def.Parent == "" && props.TableFormat != "" {
 			def.Props["table_format"] = props.TableFormat
 		}
 		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: before, Files: t.Files}, def
 	}
-	family := &load.Family{Write: incoming.Write}
+	family := &load.Family{Write: incoming.Write, Fresh: fresh}
 	for _, def := range defs.Family(incoming.Root().Def.Name) {
 		family.Tables = append(family.Tables, tables[def.Name])
 	}

@@ -32,9 +32,24 @@ type Package struct {
 // It is small: a resource's inputs are summed up in a few hashes.
 type Receipt map[string][]string
 
+// Bytes is the size of the package's files.
+func (p *Package) Bytes() (size int64) {
+	for _, family := range p.Families {
+		for _, t := range family.Tables {
+			for _, f := range t.Files {
+				size += f.Bytes
+			}
+		}
+	}
+	return size
+}
+
 // Family is a root table and its child tables, written under one rule.
 type Family struct {
-	Write  Write
+	Write Write
+	// Fresh drops the stored tables before Write applies, as Recreate does for
+	// an append. A merge then only settles the incoming rows among themselves.
+	Fresh  bool     `json:",omitempty"`
 	Tables []*Table // the root first, and parents before their children
 }
 

@@ -14,6 +14,15 @@ import (
 
 // Apply merges the incoming rows of a planned family into its stored rows.
 func Apply(ctx context.Context, target Target, family *load.Family) error {
+	if family.Fresh { // nothing stored will stay
+		tables := make([]*load.Table, 0, len(family.Tables))
+		for _, t := range family.Tables {
+			if t.Def != nil {
+				tables = append(tables, &load.Table{Def: t.Def, Files: t.Files})
+			}
+		}
+		family = &load.Family{Write: family.Write, Tables: tables}
+	}
 	m := &merger{ctx: ctx, target: target, write: family.Write, root: family.Root(), children: family.Tables[1:]}
 	if m.write.Disposition == load.SCD2 {
 		m.planHistory()

@@ -41,8 +41,8 @@ func (m *Model) converter(def schema.Column) converter {
 	return toText
 }
 
-// Physical is a column as the load's files hold it. Delta has no type for a time of day.
-func (m *Model) Physical(def schema.Column) schema.Column {
+// physical is a column as the load's files hold it. Delta has no type for a time of day.
+func (m *Model) physical(def schema.Column) schema.Column {
 	if def.Type == schema.Time && m.props.TableFormat == "delta" {
 		def.Type = schema.Text
 	}

@@ -50,8 +50,15 @@ func NewModel(stored schema.Tables, props destination.Properties, loadID string)
 	return m
 }
 
-// Tables returns the model's tables. Use them only while nothing changes it.
-func (m *Model) Tables() schema.Tables { return m.tables }
+// Columns lists a table's columns as the load's files hold them.
+func (m *Model) Columns(table string) (columns []schema.Column) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, c := range m.tables[table].Columns {
+		columns = append(columns, m.physical(c))
+	}
+	return columns
+}
 
 // Family returns a table and its children, as copies that the model has done with.
 func (m *Model) Family(root string) (family []*schema.Table) {
@@ -97,6 +104,8 @@ func (m *Model) Fits(epoch int64, guesses []Guess) bool {
 	if epoch != m.epoch.Load() {
 		return false
 	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	for _, guess := range guesses {
 		known := m.tables[guess.Name]
 		if len(guess.Renames) > 0 || known != nil && known.Parent != guess.Parent {

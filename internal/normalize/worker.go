@@ -97,20 +97,20 @@ func (w *Worker) declare(t *table, fields []schema.Column) error {
 	return nil
 }
 
-// Add stores a record, and reports whether it was fit to be stored or discarded by a contract.
-func (w *Worker) Add(row *record.Row) (bool, error) {
+// Add stores a record, unless a contract discards it or it is quarantined.
+func (w *Worker) Add(row *record.Row) error {
 	w.row, w.steps = row, w.steps[:0]
 	err := w.addRow(w.root, 0, w.rules.nesting, link{})
 	if err == nil {
-		return true, nil
+		return nil
 	}
 	bad := &record.BadRow{Origin: w.origin, Line: row.Line, Err: err}
 	if _, ok := errors.AsType[invalid](err); !ok || !w.rules.quarantine {
-		return false, bad
+		return bad
 	}
 	w.undo(0)
 	bad.Raw = string(row.AppendJSON(nil, 0))
-	return false, w.Reject(bad)
+	return w.Reject(bad)
 }
 
 // Reject quarantines a record, or returns it as the error if the rules say to fail.
@@ -155,7 +155,7 @@ func (w *Worker) End() *Output {
 		for _, c := range t.used {
 			if rows.Columns = append(rows.Columns, c.values); c == t.mark {
 				out.Marked = true
-			} else {
+			} else if !c.confirmed {
 				guess.Set(c.def)
 			}
 		}

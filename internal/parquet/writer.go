@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -105,11 +106,11 @@ func (w *Writer) Flush() error {
 	return nil
 }
 
-// Shrink gives back the memory of a writer that has been flushed.
+// Shrink gives back the memory that the writer keeps for later row groups.
 func (w *Writer) Shrink() error {
 	err := w.wait()
 	for _, c := range w.filling.columns {
-		c.data, c.valid = nil, nil
+		c.data, c.valid = slices.Clone(c.data), slices.Clone(c.valid)
 	}
 	w.encoding, w.chunks = group{}, nil
 	return err

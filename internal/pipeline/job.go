@@ -38,6 +38,8 @@ type Dataset interface {
 	Properties() destination.Properties
 	Head(ctx context.Context, pipeline string) (*destination.Head, error)
 	Commit(ctx context.Context, pkg *load.Package) error
+	// Text runs a query that gives one text, in which %s stands for a table.
+	Text(ctx context.Context, table, query string) (string, error)
 }
 
 // Report says what a run did.

@@ -32,6 +32,11 @@ func JSONValues(data []byte, origin string, firstLine int64) Batch {
 	return &jsonBatch{data: data, origin: origin, firstLine: firstLine, layout: values}
 }
 
+// JSONLines makes a batch of whole lines, each a record. It takes over data.
+func JSONLines(data []byte, origin string, firstLine int64) Batch {
+	return &jsonBatch{data: data, origin: origin, firstLine: firstLine, layout: lines}
+}
+
 func (b *jsonBatch) Fields() []schema.Column { return nil }
 func (b *jsonBatch) Origin() string          { return b.origin }
 

@@ -135,3 +135,22 @@ func (r *Row) Copy(from *Row, i int, key string) {
 		}
 	}
 }
+
+// Clone appends the whole of another row, with copies of its text.
+func (r *Row) Clone(from *Row) {
+	start, size := len(r.Tokens), 0
+	r.Copy(from, 0, "")
+	tokens := r.Tokens[start:]
+	for i := range tokens {
+		size += len(tokens[i].Key) + len(tokens[i].Text)
+	}
+	if size > cap(r.scratch)-len(r.scratch) {
+		r.scratch = make([]byte, 0, 2*(cap(r.scratch)+size))
+	}
+	for i := range tokens {
+		t, at := &tokens[i], len(r.scratch)
+		r.scratch = append(append(r.scratch, t.Key...), t.Text...)
+		both := Borrow(r.scratch[at:])
+		t.Key, t.Text = both[:len(t.Key)], both[len(t.Key):]
+	}
+}

@@ -33,14 +33,16 @@ type Resource struct {
 	Hints manifest.Hints // the pipeline lays these over the source's with_args
 	// Unselected resources are loaded only when asked for by name.
 	Unselected bool
+	// Stateful says that it saves state by which later runs read less.
+	Stateful bool
 }
 
 // Split is a part of a source's work.
 type Split struct {
 	Spec  json.RawMessage // what Read needs to know; no secret and no row
 	Bytes int64           // of input, or 0 if not known
-	// Repeatable says that reading the split twice gives the same records at
-	// little cost. Only such a split is read ahead of those before it.
+	// Repeatable says that the split does not depend on those before it, so
+	// that it may be read ahead of them. Some tens of megabytes are read ahead.
 	Repeatable bool
 }
 
@@ -102,6 +104,13 @@ type Sink interface {
 	SetState(resource string, path []string, value any) error
 }
 
+// Put is a value for SetState that adds to a list of text, which separate
+// splits can then share. An item replaces one that starts with the same key.
+type Put struct {
+	Items     []string
+	KeyLength int
+}
+
 // ErrEnough tells a source to stop reading a resource. Read may return it.
 var ErrEnough = errors.New("the row limit is reached")
 
@@ -109,4 +118,13 @@ var ErrEnough = errors.New("the row limit is reached")
 type Describer interface {
 	// Describe returns short lines, such as "paginator: header_link".
 	Describe(resource string) []string
+}
+
+// Resumer is a source that reads separate inputs, such as files. When a run
+// finishes the load of a run that failed, it need not read them again.
+type Resumer interface {
+	// Inputs returns a short id for each input of a resource that Splits chose.
+	Inputs(resource string) []string
+	// Skip is called before Splits, with inputs that are already loaded.
+	Skip(resource string, inputs []string)
 }

@@ -60,7 +60,7 @@ func (s Session) foundation(c *Catalog) string {
 func (s Session) writeFamily(ctx context.Context, family *load.Family) error {
 	disposition := family.Write.Disposition
 	for _, t := range family.Tables {
-		if statements := s.reshape(t, disposition); len(statements) > 0 {
+		if statements := s.reshape(t, family); len(statements) > 0 {
 			if err := s.Exec(ctx, strings.Join(statements, ";")); err != nil {
 				return fmt.Errorf("table %s: %w", t.Name(), err)
 			}
@@ -87,9 +87,9 @@ func (s Session) writeFamily(ctx context.Context, family *load.Family) error {
 }
 
 // reshape returns the statements that make a table ready for its rows.
-func (s Session) reshape(t *load.Table, disposition load.Disposition) (statements []string) {
+func (s Session) reshape(t *load.Table, family *load.Family) (statements []string) {
 	name := s.Dialect.Name(t.Name())
-	if t.Stored != nil && (t.Def == nil || disposition == load.Recreate) {
+	if t.Stored != nil && (t.Def == nil || family.Fresh) {
 		statements, t.Stored = append(statements, "DROP TABLE "+name), nil
 	}
 	if t.Def == nil {
@@ -105,7 +105,7 @@ func (s Session) reshape(t *load.Table, disposition load.Disposition) (statement
 			statements = append(statements, "ALTER TABLE "+name+" ALTER COLUMN "+duck.Ident(c.Name)+" DROP NOT NULL")
 		}
 	}
-	if disposition == load.Replace {
+	if family.Write.Disposition == load.Replace {
 		statements = append(statements, "TRUNCATE "+name)
 	}
 	return statements
@@ -121,6 +121,10 @@ func (s Session) column(c schema.Column) string {
 	}
 	return duck.Ident(c.Name) + " " + s.Dialect.Type(c)
 }
+
+// keptStates is how many of a pipeline's states outlive a clean-up. Only the
+// newest is ever read, and the rest would make every run slower.
+const keptStates = 50
 
 // record writes the bookkeeping rows.
 func (s Session) record(ctx context.Context, plan *destination.Plan) (err error) {
@@ -147,6 +151,10 @@ func (s Session) record(ctx context.Context, plan *destination.Plan) (err error)
 	}
 	if st := plan.State; st != nil {
 		insert(schema.StateTable, st.Version, st.EngineVersion, st.Pipeline, st.State, st.CreatedAt, st.Hash, st.LoadID, st.ID)
+		if err == nil && st.Version%keptStates == 0 {
+			err = s.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE pipeline_name = %s AND version <= %d",
+				s.Dialect.Name(schema.StateTable), duck.Literal(st.Pipeline), st.Version-keptStates))
+		}
 	}
 	l := plan.Load
 	insert(schema.LoadsTable, l.ID, l.SchemaName, l.Status, l.InsertedAt, l.SchemaHash)

@@ -1,0 +1,138 @@
+// Package csv reads delimited text as people save it, into typed records.
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"silt/internal/record"
+)
+
+// splitter takes text apart into records and cells.
+type splitter struct {
+	text      string
+	at        int
+	line      int64 // of at
+	delimiter byte
+	row       *record.Row // lends the memory for cells that must be unescaped
+	cells     []string
+}
+
+var (
+	errOpenQuote  = errors.New("a quoted field is not closed")
+	errAfterQuote = errors.New(`text follows a closing quote; a quote inside a quoted field is written ""`)
+)
+
+// next reads one record into cells. After an error it has moved to the next line.
+func (s *splitter) next() error {
+	s.cells = s.cells[:0]
+	text, i, start := s.text, s.at, s.at
+	end := lineEnd(text, i)
+	for {
+		if i < end && text[i] == '"' {
+			cell, after, err := s.quoted(i + 1)
+			if after > end {
+				end = lineEnd(text, after)
+			}
+			for after < end && text[after] != s.delimiter && (text[after] == ' ' || text[after] == '\r') {
+				after++
+			}
+			if err == nil && after < end && text[after] != s.delimiter {
+				err = errAfterQuote
+			}
+			if s.cells, i = append(s.cells, cell), after+1; err != nil || after >= end {
+				s.finish(start, end)
+				return err
+			}
+			continue
+		}
+		size := strings.IndexByte(text[i:end], s.delimiter)
+		if size < 0 {
+			s.cells = append(s.cells, strings.TrimRight(text[i:end], "\r"))
+			s.finish(start, end)
+			return nil
+		}
+		s.cells, i = append(s.cells, text[i:i+size]), i+size+1
+	}
+}
+
+func lineEnd(text string, i int) int {
+	if size := strings.IndexByte(text[i:], '\n'); size >= 0 {
+		return i + size
+	}
+	return len(text)
+}
+
+func (s *splitter) finish(start, end int) {
+	s.at = min(end+1, len(s.text))
+	s.line += 1 + int64(strings.Count(s.text[start:end], "\n"))
+}
+
+// quoted reads a cell from just after its opening quote.
+func (s *splitter) quoted(i int) (cell string, after int, err error) {
+	var built []byte
+	for from := i; ; {
+		size := strings.IndexByte(s.text[from:], '"')
+		if size < 0 {
+			return "", i, errOpenQuote
+		}
+		quote := from + size
+		escaped := quote+1 < len(s.text) && s.text[quote+1] == '"'
+		if !escaped && from == i {
+			return s.text[i:quote], quote + 1, nil
+		}
+		if from == i {
+			built = s.row.Scratch()
+		}
+		if built = append(built, s.text[from:quote]...); !escaped {
+			return s.row.Keep(built), quote + 1, nil
+		}
+		built, from = append(built, '"'), quote+2
+	}
+}
+
+// filled counts the cells that hold more than white space.
+func filled(cells []string) (count int) {
+	for _, cell := range cells {
+		if strings.TrimSpace(cell) != "" {
+			count++
+		}
+	}
+	return count
+}
+
+func blank(cells []string) bool {
+	return (cells[0] == "" || cells[0][0] <= ' ') && filled(cells) == 0
+}
+
+// lastRecordEnd finds the end of the last whole record, or returns 0. It
+// visits only quotes, which open a field at its start and are text elsewhere.
+func lastRecordEnd(data []byte, delimiter byte) int {
+	if len(data) == 0 {
+		return 0
+	}
+	end, from := 0, 0
+	for {
+		size := bytes.IndexByte(data[from:], '"')
+		open := from + size
+		if size < 0 {
+			open = len(data)
+		}
+		if i := bytes.LastIndexByte(data[from:open], '\n'); i >= 0 {
+			end = from + i + 1
+		}
+		if from = open + 1; size < 0 {
+			return end
+		}
+		for inside := open == 0 || data[open-1] == delimiter || data[open-1] == '\n'; inside; {
+			if size = bytes.IndexByte(data[from:], '"'); size < 0 {
+				return end
+			}
+			from += size + 1
+			if inside = from < len(data) && data[from] == '"'; inside {
+				from++
+			}
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"silt/internal/fault"
+	"silt/internal/load"
+	"silt/internal/normalize"
+	"silt/internal/source"
+)
+
+// assemble makes a package of what has been read.
+func (x *extraction) assemble() (*load.Package, error) {
+	for _, patch := range x.patches {
+		if r := x.resources[patch.Resource]; r != nil {
+			r.setState = true
+		}
+	}
+	pkg := &load.Package{ID: x.loadID, Pipeline: x.job.Pipeline.Name, Schema: x.schemaName, Base: x.head.State.ID(), Receipt: x.receipt()}
+	seen := map[string]bool{}
+	for _, r := range x.order {
+		if r.discards || seen[r.rules.Table] {
+			continue
+		}
+		seen[r.rules.Table] = true
+		if err := x.checkSharing(r); err != nil {
+			return nil, err
+		}
+		if family := x.familyOf(r); family != nil {
+			pkg.Families = append(pkg.Families, family)
+		}
+	}
+	if len(x.stage.files[normalize.RejectedTable]) > 0 {
+		pkg.Families = append(pkg.Families, x.family(normalize.Rejected))
+	}
+	return pkg, x.addState(pkg)
+}
+
+// checkSharing refuses a load in which one resource would undo another's work.
+func (x *extraction) checkSharing(r *resource) error {
+	table := r.rules.Table
+	for _, other := range x.order {
+		if other == r || other.rules.Table != table {
+			continue
+		}
+		if !other.discards && !reflect.DeepEqual(r.rules.Write, other.rules.Write) {
+			return fault.WithHint(fmt.Errorf("resources %s and %s write table %s in different ways", r.Name, other.Name, table),
+				"Give them the same write_disposition and keys, or different tables.")
+		}
+		if other.discards && !other.Unselected && (x.job.FullRefresh || r.rules.Write.Disposition == load.Replace) {
+			return fault.WithHint(fmt.Errorf("rewriting table %s would lose the rows of resource %s", table, other.Name), "Run both resources together.")
+		}
+	}
+	if x.job.FullRefresh {
+		return x.checkSoleWriter(table)
+	}
+	return nil
+}
+
+func (x *extraction) checkSoleWriter(table string) error {
+	for name, s := range x.head.Schemas {
+		if name != x.schemaName && s.Tables[table] != nil && x.head.Tables[table] != nil && x.head.Schemas[x.schemaName] != nil {
+			return fault.WithHint(fmt.Errorf("table %s also holds rows of source %s, which would be lost", table, name),
+				"Drop the dataset and run every pipeline that writes it.")
+		}
+	}
+	return nil
+}
+
+// familyOf returns nil if the load leaves a resource's tables alone.
+func (x *extraction) familyOf(r *resource) *load.Family {
+	table, write := r.rules.Table, r.rules.Write
+	stored := x.head.Tables[table]
+	files, hasRows := x.stage.files[table]
+	hasRows = hasRows && len(files) > 0
+	defs := x.model.Family(table)
+	// What is not there counts only if the source gave all that it has.
+	snapshot := write.Disposition == load.Replace || write.Disposition == load.SCD2 && len(write.MergeKey) == 0
+	switch {
+	case x.job.Limit > 0 && stored != nil && (snapshot || write.Disposition.Merges() && len(write.MergeKey) > 0):
+		x.discard(normalize.Cause{Table: table, Reason: "a sample never replaces stored rows"}, normalize.Tally{Rows: r.rows})
+		x.job.Env.Log.Warn("table left as it is: a run with --limit would replace its rows with a sample", "table", table)
+		return nil
+	case len(defs) == 0 && stored != nil:
+		return &load.Family{Write: load.Write{Disposition: load.Drop}, Tables: []*load.Table{{Def: stored}}}
+	case len(defs) == 0:
+		return nil
+	case !hasRows && stored != nil && !x.job.FullRefresh && (!snapshot || write.Disposition == load.SCD2 && len(r.saved) > 0):
+		return nil
+	}
+	family := x.family(r.rules)
+	family.Fresh = x.job.FullRefresh && stored != nil
+	if family.Fresh && !write.Disposition.Merges() {
+		family.Write.Disposition = load.Recreate
+	}
+	return family
+}
+
+func (x *extraction) family(rules *normalize.Rules) *load.Family {
+	defs := x.model.Family(rules.Table)
+	rules.Describe(defs)
+	family := &load.Family{Write: rules.Write}
+	family.Write.Marked = x.marked[rules.Table]
+	for _, def := range defs {
+		family.Tables = append(family.Tables, &load.Table{Def: def, Files: x.stage.files[def.Name]})
+	}
+	return family
+}
+
+// receipt lists what must not be appended again by a run that finishes this load.
+func (x *extraction) receipt() load.Receipt {
+	receipt := load.Receipt{}
+	resumer, hasInputs := x.source.(source.Resumer)
+	for _, r := range x.order {
+		switch {
+		case r.discards || r.rules.Write.Disposition != load.Append || r.rows == 0 || x.job.Limit > 0:
+		case hasInputs && !r.Stateful:
+			receipt[r.Name] = slices.Clone(resumer.Inputs(r.Name))
+		case !r.stateful():
+			receipt[r.Name] = nil
+		}
+	}
+	return receipt
+}

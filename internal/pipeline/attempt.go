@@ -1,0 +1,232 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"silt/internal/destination"
+	"silt/internal/fault"
+	"silt/internal/load"
+	"silt/internal/normalize"
+	"silt/internal/schema"
+	"silt/internal/source"
+	"silt/manifest"
+)
+
+// attempt is one try at a run: it finishes what earlier runs left, reads what
+// is new, and commits that.
+type attempt struct {
+	job    *Job
+	report *Report
+	own    map[string]bool // the loads that this run's attempts have made
+
+	done     load.Receipt
+	finished []string // packages that are kept until this attempt's own load is safe
+	refused  []string // packages that the destination would not take
+}
+
+func (a *attempt) run(ctx context.Context) error {
+	a.done = load.Receipt{}
+	if !a.job.DryRun {
+		if complete, err := a.finishPending(ctx); err != nil || complete {
+			return errors.Join(err, a.dropIf(complete, a.finished))
+		}
+	}
+	head, err := a.job.Dataset.Head(ctx, a.job.Pipeline.Name)
+	if err != nil {
+		return err
+	}
+	for _, recovered := range head.Recovered {
+		a.resumed(recovered.LoadID, recovered.Receipt)
+	}
+	loadID := load.NewID(head.LastLoad)
+	var pkg *load.Package
+	err = a.timed("extract", func() (err error) {
+		pkg, err = a.extract(ctx, head, loadID)
+		return err
+	})
+	if err != nil || a.job.DryRun {
+		return errors.Join(err, a.dropIf(true, []string{loadID}))
+	}
+	// Even an empty load is committed after a recovered one, to show that it has been followed.
+	if len(pkg.Families) > 0 || pkg.State != nil || len(head.Recovered) > 0 {
+		if err := a.commit(ctx, pkg); err != nil {
+			return err
+		}
+	}
+	for _, id := range a.refused {
+		a.job.Env.Log.Warn("dropped a pending load that the destination refused; its source was read again", "load_id", id)
+	}
+	return a.dropIf(true, slices.Concat(a.finished, a.refused, []string{loadID}))
+}
+
+func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
+	if err := a.job.keep(pkg); err != nil {
+		return err
+	}
+	a.own[pkg.ID] = true
+	if pkg.Bytes() > stagedBytes {
+		debug.FreeOSMemory() // the destination's engine has a heap of its own
+	}
+	err := a.timed("load", func() error {
+		task := a.job.Env.Progress.Start(a.job.Pipeline.Name+": load", 0)
+		defer task.Done()
+		return a.job.Dataset.Commit(ctx, pkg)
+	})
+	if err == nil {
+		a.report.LoadID = pkg.ID
+		return nil
+	}
+	if errors.Is(err, destination.ErrConflict) {
+		return errors.Join(err, a.dropIf(true, []string{pkg.ID}))
+	}
+	if fault.Hint(err) == "" {
+		err = fault.WithHint(err, "Load %s is kept, and the next run finishes it.", pkg.ID)
+	}
+	return errors.Join(err, a.dropIf(true, a.refused))
+}
+
+// finishPending commits the packages of failed runs. It reports whether one of
+// them was this run's own, which leaves nothing more to do.
+func (a *attempt) finishPending(ctx context.Context) (complete bool, err error) {
+	packages, err := a.job.kept()
+	if err != nil {
+		return false, err
+	}
+	for _, pkg := range packages {
+		switch err := a.timed("load", func() error { return a.job.Dataset.Commit(ctx, pkg) }); {
+		case err == nil && a.own[pkg.ID]:
+			a.report.LoadID, a.finished, complete = pkg.ID, append(a.finished, pkg.ID), true
+		case err == nil:
+			a.finished = append(a.finished, pkg.ID)
+			a.resumed(pkg.ID, pkg.Receipt)
+		case errors.Is(err, destination.ErrConflict):
+			if err := a.dropIf(true, []string{pkg.ID}); err != nil {
+				return false, err
+			}
+		case fault.IsPassing(err) || ctx.Err() != nil:
+			return false, fmt.Errorf("pending load %s: %w", pkg.ID, err)
+		default:
+			// The fault may lie in its rows, which the user may since have put right.
+			a.job.Env.Log.Warn("a pending load failed again", "load_id", pkg.ID, "error", err)
+			a.refused = append(a.refused, pkg.ID)
+		}
+	}
+	return complete, nil
+}
+
+func (a *attempt) resumed(loadID string, receipt load.Receipt) {
+	if !slices.Contains(a.report.Resumed, loadID) {
+		a.report.Resumed = append(a.report.Resumed, loadID)
+	}
+	for resource, inputs := range receipt {
+		if !a.job.FullRefresh {
+			a.done[resource] = append(a.done[resource], inputs...)
+		}
+	}
+}
+
+func (a *attempt) dropIf(drop bool, loads []string) (err error) {
+	for _, id := range loads {
+		if drop {
+			err = errors.Join(err, os.RemoveAll(a.job.packageDir(id)))
+		}
+	}
+	return err
+}
+
+func (a *attempt) timed(name string, work func() error) error {
+	start := time.Now()
+	err := work()
+	stage := Stage{Name: name, Seconds: time.Since(start).Seconds()}
+	if err != nil {
+		stage.Error = err.Error()
+	}
+	a.report.Stages = append(a.report.Stages, stage)
+	return err
+}
+
+func (a *attempt) extract(ctx context.Context, head *destination.Head, loadID string) (pkg *load.Package, err error) {
+	x, err := begin(ctx, a.job, head, loadID, a.done)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, x.end()) }()
+	splits, err := x.source.Splits(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	var total int64
+	for _, split := range splits {
+		total += split.Bytes
+	}
+	x.task = a.job.Env.Progress.Start(a.job.Pipeline.Name+": extract", total)
+	defer x.task.Done()
+	if err := x.read(ctx, splits); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(x.checkSelection(), x.stage.close()); err != nil {
+		return nil, err
+	}
+	if pkg, err = x.assemble(); err == nil {
+		x.describe(pkg, a.report)
+	}
+	return pkg, err
+}
+
+// begin opens a job's source and reads the hints of its resources.
+func begin(ctx context.Context, job *Job, head *destination.Head, loadID string, done load.Receipt) (*extraction, error) {
+	if err := restoreLists(ctx, job, head.State); err != nil {
+		return nil, err
+	}
+	src, err := job.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x := &extraction{
+		job: job, head: head, loadID: loadID, schemaName: job.schemaName(), done: done, source: src,
+		model: normalize.NewModel(head.Tables, job.Dataset.Properties(), loadID), stage: newStage(job, job.packageDir(loadID), loadID),
+		resources: map[string]*resource{}, refreshed: map[string]bool{}, marked: map[string]bool{}, discarded: map[normalize.Cause]*normalize.Tally{},
+	}
+	resources, err := src.Resources(ctx)
+	for _, r := range resources {
+		if err == nil {
+			err = x.declare(r)
+		}
+		if resumer, ok := src.(source.Resumer); ok {
+			resumer.Skip(r.Name, done[r.Name])
+		}
+	}
+	if err == nil && len(resources) > 0 {
+		err = x.checkSelection()
+	}
+	if err != nil {
+		return nil, errors.Join(err, x.end())
+	}
+	return x, nil
+}
+
+func (job *Job) schemaName() string { return schema.Naming{}.Identifier(job.SourceName) }
+
+func (x *extraction) end() error {
+	x.stage.abort()
+	return x.source.Close()
+}
+
+func (x *extraction) checkSelection() error {
+	var names []string
+	for _, r := range x.order {
+		names = append(names, r.Name)
+	}
+	for _, name := range x.job.Resources {
+		if x.resources[name] == nil {
+			return fmt.Errorf("source %s has no resource %q%s", x.job.SourceName, name, manifest.Suggest(name, names))
+		}
+	}
+	return nil
+}

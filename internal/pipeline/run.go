@@ -1,0 +1,64 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"silt/internal/destination"
+	"silt/internal/fault"
+	"silt/manifest"
+)
+
+// maxConflicts is how often a run starts again because another got there first.
+const maxConflicts = 10
+
+// Run loads what is new. Its report is not nil even if it fails.
+func Run(ctx context.Context, job Job) (report *Report, err error) {
+	report = &Report{Pipeline: job.Pipeline.Name, Dataset: job.Dataset.Name(), DryRun: job.DryRun, Started: time.Now(),
+		Tables: []TableReport{}, Changes: []SchemaChange{}}
+	defer func() { report.Seconds = time.Since(report.Started).Seconds() }()
+	if job.Limit > 0 && job.FullRefresh {
+		return report, errors.New("--limit with --full-refresh would replace the tables with a sample")
+	}
+	unlock, err := lock(ctx, job.Env, job.Pipeline.Name)
+	if err != nil {
+		return report, err
+	}
+	defer func() { err = errors.Join(err, unlock()) }()
+
+	policy, own := job.Pipeline.RunConfig.RetryPolicy, map[string]bool{}
+	for conflicts, failures := 0, 0; ; {
+		err := (&attempt{job: &job, report: report, own: own}).run(ctx)
+		var wait time.Duration
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return report, err
+		case errors.Is(err, destination.ErrConflict) && conflicts < maxConflicts:
+			conflicts++
+			wait = rand.N(time.Duration(conflicts) * 50 * time.Millisecond)
+			job.Env.Log.Info("starting again", "reason", err)
+		case fault.IsPassing(err) && policy.Type != "" && policy.Type != "none" && failures+1 < policy.MaxAttempts:
+			wait = delay(policy, failures)
+			failures++
+			job.Env.Log.Warn("trying again", "in", wait, "reason", err)
+		default:
+			return report, err
+		}
+		select {
+		case <-ctx.Done():
+			return report, context.Cause(ctx)
+		case <-time.After(wait):
+		}
+	}
+}
+
+func delay(policy manifest.RetryPolicy, failures int) time.Duration {
+	seconds := policy.Min
+	if policy.Type == "backoff" {
+		seconds = max(policy.Min, min(policy.Multiplier*math.Pow(2, float64(failures)), policy.Max))
+	}
+	return time.Duration(seconds * float64(time.Second))
+}

@@ -1,0 +1,97 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"silt/internal/load"
+	"silt/internal/normalize"
+	"silt/internal/parquet"
+)
+
+// stagedBytes is how much of a load waits in memory to fill row groups.
+const stagedBytes = 32 << 20
+
+// stage writes a load's rows to its files.
+type stage struct {
+	dir      string
+	options  parquet.Options
+	writers  map[string]*parquet.Writer
+	last     *parquet.Writer // that was flushed for lack of room
+	buffered int
+	files    map[string][]load.File
+}
+
+func newStage(job *Job, dir, loadID string) *stage {
+	runtime := job.Env.Runtime
+	return &stage{dir: dir, writers: map[string]*parquet.Writer{}, files: map[string][]load.File{}, options: parquet.Options{
+		LoadID: loadID, Workers: job.Env.Workers(), MaxRows: runtime.FileMaxItems, MaxBytes: int64(runtime.FileMaxBytes),
+		// A database reads the files once and at once, so they are not worth compressing.
+		Snappy: !runtime.DisableCompression && job.Dataset.Properties().DltType == "filesystem",
+	}}
+}
+
+func (s *stage) add(model *normalize.Model, tables []normalize.Rows) error {
+	for _, rows := range tables {
+		w := s.writers[rows.Table]
+		if w == nil {
+			w = s.open(rows.Table)
+			for _, c := range model.Columns(rows.Table) {
+				w.Declare(c)
+			}
+		}
+		s.buffered -= w.Buffered()
+		err := w.Append(rows.Count, rows.Columns)
+		if s.buffered += w.Buffered(); err != nil {
+			return fmt.Errorf("stage table %s: %w", rows.Table, err)
+		}
+	}
+	if s.buffered > stagedBytes {
+		return s.flushLargest()
+	}
+	return nil
+}
+
+// open numbers its folders, because a table's name may be too long for one.
+func (s *stage) open(table string) *parquet.Writer {
+	s.writers[table] = parquet.NewWriter(filepath.Join(s.dir, strconv.Itoa(len(s.writers))), s.options)
+	return s.writers[table]
+}
+
+func (s *stage) flushLargest() error {
+	var largest *parquet.Writer
+	for _, w := range s.writers {
+		if largest == nil || w.Buffered() > largest.Buffered() {
+			largest = w
+		}
+	}
+	if s.last != nil && s.last != largest {
+		if err := s.last.Shrink(); err != nil {
+			return err
+		}
+	}
+	s.last, s.buffered = largest, s.buffered-largest.Buffered()
+	return largest.Flush()
+}
+
+// close finishes the files that are being written.
+func (s *stage) close() (err error) {
+	for _, w := range s.writers {
+		err = cmp.Or(err, w.Flush()) // so that they are all encoded at once
+	}
+	for table, w := range s.writers {
+		files, closeErr := w.Close()
+		s.files[table], err = append(s.files[table], files...), cmp.Or(err, closeErr)
+	}
+	clear(s.writers)
+	s.last, s.buffered = nil, 0
+	return err
+}
+
+func (s *stage) abort() {
+	for _, w := range s.writers {
+		w.Abort()
+	}
+}
