@@ -2,12 +2,12 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"maps"
 
 	"silt/internal/source"
 	"silt/internal/source/custom"
 	"silt/internal/source/deltatable"
+	"silt/internal/source/files"
 	"silt/internal/source/rest"
 	"silt/internal/source/sqldb"
 	"silt/manifest"
@@ -42,7 +42,7 @@ func (p *Project) openSource(ctx context.Context, config *manifest.Source) (sour
 	case config.Files != nil && deltatable.Handles(ctx, config):
 		return deltatable.Open(ctx, p.env, config)
 	case config.Files != nil:
-		return nil, errors.ErrUnsupported
+		return files.Open(ctx, p.env, config)
 	case config.REST != nil:
 		return asSource(rest.Open(p.env, config))
 	case config.SQL != nil:

@@ -4,14 +4,15 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"silt/internal/schema"
 )
 
-// maxBound is the longest text that is kept as a minimum or a maximum.
-const maxBound = 256
+// maxBound is the length to which a text's minimum and maximum are cut.
+const maxBound = 64
 
 // bounds finds the least and the greatest of some of a column's values.
 func (c *Column) bounds(data []byte) (stats metadata.EncodedStatistics) {
@@ -22,6 +23,7 @@ func (c *Column) bounds(data []byte) (stats metadata.EncodedStatistics) {
 	switch {
 	case c.width == 0:
 		low, high = textBounds(data)
+		low, high = low[:cutAt(low)], roundUp(high)
 	case c.width == 16:
 		low, high = decimalBounds(data)
 	case c.Def.Type == schema.Double:
@@ -31,7 +33,7 @@ func (c *Column) bounds(data []byte) (stats metadata.EncodedStatistics) {
 		low = binary.LittleEndian.AppendUint64(nil, uint64(least))[:c.width]
 		high = binary.LittleEndian.AppendUint64(nil, uint64(greatest))[:c.width]
 	}
-	if low != nil && len(low) <= maxBound && len(high) <= maxBound {
+	if low != nil && high != nil {
 		stats.SetMin(bytes.Clone(low)).SetMax(bytes.Clone(high))
 	}
 	stats.Signed = c.width > 1
@@ -108,4 +110,27 @@ func textBounds(data []byte) (low, high []byte) {
 		}
 	}
 	return low, high
+}
+
+func cutAt(text []byte) int {
+	n := min(len(text), maxBound)
+	for n > 0 && n < len(text) && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return n
+}
+
+// roundUp returns a short text that is not less than a long one, or nil if there is none.
+func roundUp(text []byte) []byte {
+	n := cutAt(text)
+	if n == len(text) {
+		return text
+	}
+	for n > 0 {
+		r, size := utf8.DecodeLastRune(text[:n])
+		if n -= size; r != utf8.RuneError && utf8.ValidRune(r+1) {
+			return utf8.AppendRune(bytes.Clone(text[:n]), r+1)
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"silt/internal/cursor"
@@ -96,7 +97,8 @@ func (x *extraction) newResource(declared source.Resource) (r *resource, err err
 // asksFor reports whether the run takes in a resource of this name.
 func (x *extraction) asksFor(name string) bool {
 	inputs, done := x.done[name]
-	return (len(x.job.Resources) == 0 || slices.Contains(x.job.Resources, name)) && (!done || len(inputs) > 0)
+	owner, _, _ := strings.Cut(name, "/") // a resource's further tables are named after it
+	return (len(x.job.Resources) == 0 || slices.Contains(x.job.Resources, name) || slices.Contains(x.job.Resources, owner)) && (!done || len(inputs) > 0)
 }
 
 func (x *extraction) statePath(resource string, keys ...string) []string {
