@@ -8,6 +8,7 @@ import (
 	"silt/internal/destination"
 	"silt/internal/destination/duckdb"
 	"silt/internal/destination/lake"
+	"silt/internal/destination/postgres"
 	"silt/internal/env"
 	"silt/internal/schema"
 	"silt/manifest"
@@ -19,6 +20,8 @@ func openKind(ctx context.Context, e env.Env, config *manifest.Destination, name
 	switch config.Type {
 	case "delta", "filesystem":
 		return lake.Open(ctx, e, config, name)
+	case "postgres":
+		return postgres.Open(e, config.Credentials, name)
 	case "duckdb":
 		return duckdb.Open(e, cmp.Or(config.Credentials.URL.Reveal(), config.Credentials.Database), name), nil
 	}

@@ -23,10 +23,10 @@ func (d dialect) Name(table string) string {
 	return duck.Ident(d.catalog, d.dataset, table)
 }
 
-func (d dialect) CreateSchema() string                    { return "CREATE SCHEMA IF NOT EXISTS " + d.Name("") }
-func (dialect) Type(c schema.Column) string               { return duck.Type(c) }
-func (dialect) Column(name, spelled string) schema.Column { return duck.Column(name, spelled) }
-func (dialect) Finish(context.Context, *load.Table) error { return nil }
+func (dialect) AllowRepeatedIDs(context.Context, *load.Table) error { return nil }
+func (dialect) Type(c schema.Column) string                         { return duck.Type(c) }
+func (dialect) Column(name, spelled string) schema.Column           { return duck.Column(name, spelled) }
+func (dialect) Finish(context.Context, *load.Table) error           { return nil }
 
 func (d dialect) Columns() string {
 	return fmt.Sprintf(`SELECT table_name, column_name, data_type, is_nullable FROM duckdb_columns() WHERE table_oid IN
@@ -41,4 +41,9 @@ func (d dialect) Append(ctx context.Context, t *load.Table) error {
 
 func (dialect) Incoming(_ context.Context, t *load.Table) (string, error) {
 	return destination.Incoming(t), nil
+}
+
+func (d dialect) CreateSchema(ctx context.Context) error {
+	_, err := d.conn.ExecContext(ctx, "CREATE SCHEMA IF NOT EXISTS "+d.Name(""))
+	return err
 }

@@ -15,8 +15,8 @@ import (
 type Dialect interface {
 	// Name spells a table of the dataset, or with "" its schema.
 	Name(table string) string
-	// CreateSchema is a statement that makes the schema unless it exists.
-	CreateSchema() string
+	// CreateSchema makes the schema unless it exists.
+	CreateSchema(ctx context.Context) error
 	// Type spells a column's type, and Column reads such a spelling.
 	Type(schema.Column) string
 	Column(name, spelled string) schema.Column
@@ -27,6 +27,8 @@ type Dialect interface {
 	Append(ctx context.Context, t *load.Table) error
 	// Incoming is that of merge.Target.
 	Incoming(ctx context.Context, t *load.Table) (string, error)
+	// AllowRepeatedIDs lifts what Finish may have imposed before a table kept history.
+	AllowRepeatedIDs(ctx context.Context, t *load.Table) error
 	// Finish is called for each table once its rows are written.
 	Finish(ctx context.Context, t *load.Table) error
 }

@@ -32,7 +32,7 @@ func (s Session) Write(ctx context.Context, pkg *load.Package) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Exec(ctx, s.foundation(c)); err != nil {
+	if err := s.foundation(ctx, c); err != nil {
 		return err
 	}
 	for _, family := range plan.Families {
@@ -44,17 +44,16 @@ func (s Session) Write(ctx context.Context, pkg *load.Package) error {
 }
 
 // foundation creates what every dataset has.
-func (s Session) foundation(c *Catalog) string {
-	statements := []string{"SELECT 1"}
+func (s Session) foundation(ctx context.Context, c *Catalog) (err error) {
 	if len(c.Physical) == 0 {
-		statements = []string{s.Dialect.CreateSchema()}
+		err = s.Dialect.CreateSchema(ctx)
 	}
 	for name, def := range schema.Bookkeeping() {
-		if c.Physical[name] == nil {
-			statements = append(statements, s.create(def))
+		if err == nil && c.Physical[name] == nil {
+			err = s.Exec(ctx, s.create(def))
 		}
 	}
-	return strings.Join(statements, ";")
+	return err
 }
 
 func (s Session) writeFamily(ctx context.Context, family *load.Family) error {
@@ -64,6 +63,11 @@ func (s Session) writeFamily(ctx context.Context, family *load.Family) error {
 			if err := s.Exec(ctx, strings.Join(statements, ";")); err != nil {
 				return fmt.Errorf("table %s: %w", t.Name(), err)
 			}
+		}
+	}
+	if disposition == load.SCD2 {
+		if err := s.Dialect.AllowRepeatedIDs(ctx, family.Root()); err != nil {
+			return err
 		}
 	}
 	if disposition.Merges() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"silt/internal/parquet"
 	"silt/internal/record"
 	"silt/internal/source"
 )
@@ -106,14 +107,14 @@ func (s *Source) readFile(ctx context.Context, r *resource, f file, open opener,
 		return sink.Emit(chunk)
 	}
 	if form.seeks() {
-		err = s.readWhole(ctx, in, form, body.(seekable))
+		err = s.readWhole(ctx, in, form, body.(seekable), f.Size)
 	} else {
 		err = in.readText(form)
 	}
 	return short(hash.Sum128(), contentLength), err
 }
 
-func (s *Source) readWhole(ctx context.Context, in *input, form format, whole seekable) error {
+func (s *Source) readWhole(ctx context.Context, in *input, form format, whole seekable, size int64) error {
 	if form.compression != "" {
 		stream, err := in.decompress(form)
 		if err != nil {
@@ -127,7 +128,10 @@ func (s *Source) readWhole(ctx context.Context, in *input, form format, whole se
 	if form.name == "xlsx" {
 		return in.readSheet(whole)
 	}
-	return in.readParquet(ctx, whole)
+	return parquet.Read(ctx, whole, in.name, func(batch record.Batch, done float64) error {
+		in.stream.count = int64(done * float64(size))
+		return in.emit(batch)
+	})
 }
 
 func hashAhead(hash io.Writer, whole seekable) error {

@@ -249,4 +249,3 @@ func (p *paginator) totalOf(pg *page) (int64, bool) {
 	}
 	return 0, false
 }
-

@@ -1,0 +1,136 @@
+// Package postgres keeps a dataset in a schema of a Postgres database.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"silt/internal/destination"
+	"silt/internal/destination/sqldb"
+	"silt/internal/duck"
+	"silt/internal/env"
+	"silt/internal/load"
+	"silt/internal/schema"
+	"silt/manifest"
+)
+
+const maxIdentifier = 63
+
+// Destination commits each load in one transaction.
+type Destination struct {
+	env      env.Env
+	pool     *sql.DB
+	dataset  string
+	location string
+}
+
+// Open returns the dataset without connecting.
+func Open(e env.Env, credentials manifest.Credentials, dataset string) (*Destination, error) {
+	config, err := configOf(credentials)
+	if err != nil {
+		return nil, err
+	}
+	dataset = schema.Naming{MaxLength: maxIdentifier}.Join(dataset)
+	location := fmt.Sprintf("postgresql://%s:%d/%s", config.Host, config.Port, config.Database)
+	return &Destination{e, stdlib.OpenDB(*config), dataset, location}, nil
+}
+
+// Properties implements destination.Destination.
+func (d *Destination) Properties() destination.Properties {
+	return destination.Properties{DltType: "postgres", Location: d.location, MaxIdentifier: maxIdentifier, StrictText: true}
+}
+
+// Close implements destination.Destination.
+func (d *Destination) Close() error { return d.pool.Close() }
+
+// session is a transaction.
+type session struct {
+	sqldb.Session
+	*dialect
+}
+
+const reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+// writing makes the dataset's writers take turns. Each then sees what the last one committed.
+func (d *Destination) writing() string {
+	return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('silt'), hashtext(" + duck.Literal(d.dataset) + "))"
+}
+
+// settings are set for the transaction alone, which also works through a connection pooler.
+const settings = `; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
+	SET LOCAL standard_conforming_strings = on; SET LOCAL jit = off`
+
+func (d *Destination) begin(ctx context.Context, statement string) (*session, error) {
+	conn, err := d.pool.Conn(ctx)
+	if err != nil {
+		return nil, explain(err)
+	}
+	s := &session{dialect: &dialect{conn: conn, dataset: d.dataset, env: d.env, incoming: map[string]string{}}}
+	s.Session = sqldb.Session{Conn: conn, Dialect: s.dialect, Properties: d.Properties()}
+	if err := s.Exec(ctx, statement+settings); err != nil {
+		return nil, errors.Join(explain(err), duck.Discard(conn))
+	}
+	return s, nil
+}
+
+// end commits unless there has been an error.
+func (s *session) end(ctx context.Context, err error) error {
+	if err == nil {
+		err = s.Exec(context.WithoutCancel(ctx), "COMMIT")
+	}
+	if err != nil {
+		return errors.Join(explain(err), duck.Discard(s.Conn)) // the server rolls back
+	}
+	return s.Conn.Close()
+}
+
+// raw lends the driver's own connection.
+func raw(conn *sql.Conn, use func(*pgx.Conn) error) error {
+	return conn.Raw(func(driver any) error { return use(driver.(*stdlib.Conn).Conn()) })
+}
+
+// Head implements destination.Destination.
+func (d *Destination) Head(ctx context.Context, pipeline string) (*destination.Head, error) {
+	s, err := d.begin(ctx, reading)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := s.Read(ctx, pipeline)
+	if err = s.end(ctx, err); err != nil {
+		return nil, err
+	}
+	return catalog.Head, nil
+}
+
+// Commit implements destination.Destination.
+func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
+	s, err := d.begin(ctx, d.writing())
+	if err != nil {
+		return err
+	}
+	if err = s.Write(ctx, pkg); err == nil && len(s.incoming) > 0 {
+		err = s.Exec(ctx, "DISCARD TEMP") // the connection may serve another client next
+	}
+	return s.end(ctx, err)
+}
+
+// Drop implements destination.Destination.
+func (d *Destination) Drop(ctx context.Context) error {
+	s, err := d.begin(ctx, d.writing())
+	if err != nil {
+		return err
+	}
+	others, err := s.Session.Drop(ctx)
+	if err == nil && !others && d.dataset != "public" {
+		// The schema stays if anything else is in it, or if it is another's.
+		if err = s.Exec(ctx, "SAVEPOINT tables_dropped"); err == nil && s.Exec(ctx, "DROP SCHEMA IF EXISTS "+s.Name("")) != nil {
+			err = s.Exec(ctx, "ROLLBACK TO tables_dropped")
+		}
+	}
+	return s.end(ctx, err)
+}
