@@ -29,7 +29,8 @@ type Column struct {
 	PrimaryKey bool   `json:"primary_key,omitempty"`
 }
 
-func describe(t *schema.Table) Table {
+// Describe returns the definition of a stored table.
+func Describe(t *schema.Table) Table {
 	table := Table{Name: t.Name, Parent: t.Parent}
 	table.WriteDisposition, _ = t.Props["write_disposition"].(string)
 	for _, c := range t.Columns {
@@ -38,14 +39,11 @@ func describe(t *schema.Table) Table {
 	return table
 }
 
-// Tables describes the data tables of one stored schema, or of all for "".
-func (r *Reader) Tables(schemaName string) []Table {
+// Tables describes the data tables.
+func (r *Reader) Tables() []Table {
 	tables := []Table{}
-	only := r.Head().Schemas[schemaName]
 	for _, name := range r.Head().Tables.Names() {
-		if schemaName == "" || only != nil && only.Tables[name] != nil {
-			tables = append(tables, describe(r.Head().Tables[name]))
-		}
+		tables = append(tables, Describe(r.Head().Tables[name]))
 	}
 	return tables
 }
@@ -91,7 +89,7 @@ func (r *Reader) Revisions(ctx context.Context) ([]Revision, error) {
 func difference(before schema.Tables, after *schema.Schema) Revision {
 	revision := Revision{Schema: after.Name, Version: after.Version, NewTables: []string{}, Added: []Table{}}
 	for _, name := range after.Tables.Names() {
-		table := describe(after.Tables[name])
+		table := Describe(after.Tables[name])
 		table.Columns = slices.DeleteFunc(table.Columns, func(c Column) bool { return before[name].Has(c.Name) })
 		if schema.IsBookkeeping(name) || len(table.Columns) == 0 {
 			continue

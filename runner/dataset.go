@@ -101,7 +101,7 @@ func (d *Dataset) RowCounts(ctx context.Context) ([]TableInfo, error) {
 }
 
 // Tables describes the data tables.
-func (d *Dataset) Tables() ([]Table, error) { return d.reader.Tables(""), d.reader.Exists() }
+func (d *Dataset) Tables() ([]Table, error) { return d.reader.Tables(), d.reader.Exists() }
 
 // Revisions lists what each version of the dataset's schemas added, oldest first.
 func (d *Dataset) Revisions(ctx context.Context) ([]Revision, error) {
@@ -177,6 +177,11 @@ func (p *Project) DropDataset(ctx context.Context, name, destination string) err
 		return p.redact(err)
 	}
 	err = errors.Join(stored.Drop(ctx), stored.Close())
+	for _, pl := range p.manifest.Pipelines {
+		if err == nil && pl.DatasetName == d.Name && pl.Destination == at.Name {
+			err = p.DropPending(pl.Name)
+		}
+	}
 	return p.redact(err)
 }
 

@@ -22,6 +22,8 @@ type Trace struct {
 	Seconds float64         `json:"seconds"`
 	Error   string          `json:"error,omitempty"`
 	Report  json.RawMessage `json:"report"` // what the run returned
+	// Checks are the results of the last run that made any.
+	Checks json.RawMessage `json:"checks,omitempty"`
 }
 
 // ErrNoTrace means that an entity has not run here since the last clean.
@@ -39,6 +41,12 @@ func (p *Project) saveTrace(kind manifest.Entity, name string, started time.Time
 	}
 	var err error
 	if trace.Report, err = p.redactedJSON(report); err == nil {
+		var own struct{ Checks json.RawMessage }
+		if previous, err := p.Trace(kind, name); json.Unmarshal(trace.Report, &own) == nil && own.Checks != nil {
+			trace.Checks = own.Checks
+		} else if err == nil {
+			trace.Checks = previous.Checks
+		}
 		text, _ := json.Marshal(trace)
 		err = replaceFile(p.tracePath(kind, name), text, 0o600)
 	}

@@ -30,6 +30,7 @@ func datasetVerbs() []verb {
 			flags: []cli.Flag{schemaFormatFlag()}, run: reading(datasetSchema),
 		},
 		exportVerb(),
+		optimizeVerb(),
 		showVerb("silt dataset shop_data show"),
 		{name: "drop", usage: "delete the dataset, with its schemas and cursors", example: "silt dataset shop_data drop --yes", flags: []cli.Flag{yesFlag()}, run: datasetDrop},
 	}

@@ -11,7 +11,7 @@ func groups() []group {
 	return []group{
 		{"project", "Start, check and run the whole project", "", projectVerbs()},
 		{"pipeline", "Load a source into a dataset", manifest.PipelineEntity, slices.Concat(
-			listVerb(manifest.PipelineEntity), addPipelineVerb(),
+			listVerb(manifest.PipelineEntity), pipelineVerbs(), addPipelineVerb(),
 		)},
 		{"transformation", "Run steps over new loads and write their results", manifest.TransformationEntity, slices.Concat(
 			listVerb(manifest.TransformationEntity),

@@ -11,7 +11,7 @@ function lastRuns({ entities }, traces) {
 
 // checkResults shows the checks of the last runs, all or those of one dataset.
 function checkResults(traces, dataset) {
-  const rows = Object.values(traces.transformation).flatMap((trace) => (trace.report?.checks ?? [])
+  const rows = Object.values(traces.transformation).flatMap((trace) => (trace.checks ?? [])
     .filter((check) => !dataset || check.dataset === dataset)
     .map((check) => [
       check.table, check.name, trace.name,
@@ -19,7 +19,7 @@ function checkResults(traces, dataset) {
         ? h("span", { class: check.severity === "warn" ? "warn" : "bad" }, `${count(check.failures, "row")} failed`)
         : h("span", { class: "good" }, "passed"),
     ]));
-  return rows.length ? table(["Table", "Check", "Transformation", "Result"], rows) : faint("The last runs made no checks.");
+  return rows.length ? table(["Table", "Check", "Transformation", "Result"], rows) : faint("No check has run here.");
 }
 
 function projectPage({ project, traces }) {

@@ -1,0 +1,30 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"silt/internal/destination"
+)
+
+// OptimizeOptions adjust an Optimize.
+type OptimizeOptions = destination.OptimizeOptions
+
+// Optimized is what Optimize did to a table.
+type Optimized = destination.Optimized
+
+// Optimize joins a dataset's small files and deletes those that nothing needs
+// any more. No row changes. on is a destination, or "" for the dataset's first.
+func (p *Project) Optimize(ctx context.Context, name, on string, o OptimizeOptions) (tables []Optimized, err error) {
+	stored, err := p.openDataset(ctx, name, on)
+	if err != nil {
+		return nil, p.redact(err)
+	}
+	if optimizer, ok := stored.Destination.(destination.Optimizer); ok {
+		tables, err = optimizer.Optimize(ctx, o)
+	} else {
+		err = fmt.Errorf("dataset %s is in %s, which manages its own storage; optimize is for delta and filesystem", stored.Name(), stored.Properties().DltType)
+	}
+	return append([]Optimized{}, tables...), p.redact(errors.Join(err, stored.Close()))
+}
