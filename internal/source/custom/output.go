@@ -40,7 +40,7 @@ func (o *output) declare(name string, hints *manifest.Hints) error {
 		hints = &manifest.Hints{}
 	}
 	o.met[name] = true
-	return o.sink.Declare(source.Resource{Name: name, Hints: o.hints(name, *hints)})
+	return o.sink.Declare(source.Resource{Name: name, Hints: o.hints(name, *hints), Stateful: true})
 }
 
 // emit returns source.ErrEnough only when the limit leaves nothing more to read.

@@ -97,7 +97,7 @@ func (p *Python) Resources(ctx context.Context) (_ []source.Resource, err error)
 			return nil, fmt.Errorf("resource %s: %w", r.Name, err)
 		}
 		isListed := slices.ContainsFunc(p.listed, func(l *manifest.CustomResource) bool { return l.Name == r.Name })
-		p.known = append(p.known, source.Resource{Name: r.Name, Hints: p.hints(r.Name, hints), Unselected: !r.Selected && !isListed})
+		p.known = append(p.known, source.Resource{Name: r.Name, Hints: p.hints(r.Name, hints), Unselected: !r.Selected && !isListed, Stateful: true})
 		names = append(names, r.Name)
 	}
 	for _, r := range p.listed {

@@ -14,7 +14,7 @@ import (
 	"silt/manifest"
 )
 
-// catalogue holds the resources that are known before the code runs.
+// catalogue holds the resources that are known before the code runs. Any of them may turn out to keep state.
 type catalogue struct {
 	config *manifest.Source
 	listed []*manifest.CustomResource // in the manifest
@@ -26,10 +26,10 @@ type catalogue struct {
 func newCatalogue(config *manifest.Source, listed []*manifest.CustomResource) catalogue {
 	c := catalogue{config: config, listed: listed, open: len(listed) == 0}
 	for _, r := range listed {
-		c.known = append(c.known, source.Resource{Name: r.Name, Hints: r.Hints})
+		c.known = append(c.known, source.Resource{Name: r.Name, Hints: r.Hints, Stateful: true})
 	}
 	if c.open {
-		c.known = []source.Resource{{Name: config.Name}}
+		c.known = []source.Resource{{Name: config.Name, Stateful: true}}
 	}
 	return c
 }

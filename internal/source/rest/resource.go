@@ -25,12 +25,13 @@ const (
 
 // resource is a compiled entry of `resources`.
 type resource struct {
-	name        string
-	hints       manifest.Hints
-	unselected  bool
-	concurrency int
-	client      *client
-	inline      *page // set in place of an endpoint
+	name         string
+	hints        manifest.Hints
+	unselected   bool
+	parallelized bool
+	concurrency  int
+	client       *client
+	inline       *page // set in place of an endpoint
 
 	endpoint     endpoint
 	policy       policy
@@ -84,7 +85,7 @@ func (s *Source) compileResource(config *manifest.RESTResource) (r *resource, er
 		name: config.Name, hints: settings.Hints, client: s.client, includes: settings.IncludeFromParent,
 		unselected: settings.Selected != nil && !*settings.Selected, concurrency: defaultConcurrency, fields: map[string]*jsonPath{},
 	}
-	if settings.Parallelized != nil && *settings.Parallelized {
+	if r.parallelized = settings.Parallelized != nil && *settings.Parallelized; r.parallelized {
 		r.concurrency = parallelConcurrency
 	}
 	r.concurrency = cmp.Or(settings.MaxConcurrency, s.config.Client.MaxConcurrency, r.concurrency)

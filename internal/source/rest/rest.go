@@ -111,15 +111,21 @@ func (s *Source) link() error {
 // Resources implements source.Source.
 func (s *Source) Resources(context.Context) (list []source.Resource, _ error) {
 	for _, r := range s.resources {
-		list = append(list, source.Resource{Name: r.name, Hints: r.hints, Unselected: r.unselected})
+		list = append(list, source.Resource{Name: r.name, Hints: r.hints, Unselected: r.unselected, Stateful: s.underCursor(r)})
 	}
 	return list, nil
 }
 
-// part is a split: a root resource, and of its rows' dependents those whose
-// parent hashes to Index of Count. The first part loads the root's own rows.
+// underCursor reports whether a cursor decides which parents a resource is read for.
+func (s *Source) underCursor(r *resource) bool {
+	parent := s.find(r.parent)
+	return parent != nil && (parent.cursor != nil || s.underCursor(parent))
+}
+
+// part is a split: root resources, and of their rows' dependents those whose
+// parent hashes to Index of Count. The first part loads the roots' own rows.
 type part struct {
-	Root         string
+	Roots        []string
 	Index, Count uint32
 }
 
@@ -132,27 +138,42 @@ func (r *resource) complete(run source.Run) bool {
 	return (r.unselected || run.Selected(r.name)) && !slices.ContainsFunc(r.children, func(c *resource) bool { return !c.complete(run) })
 }
 
-// Splits implements source.Source.
+// Splits implements source.Source. Each root is a split, but for those that are read side by side.
 func (s *Source) Splits(_ context.Context, run source.Run) (splits []source.Split, _ error) {
-	// Processes cannot share a rate limit, and each would see its own version of the root's listing.
+	// Processes cannot share a rate limit, and each would see its own version of a cursor's rows.
 	divisible := run.Distributed() && run.Limit() == 0 && s.config.Client.RateLimit == "" && s.config.Client.MaxConcurrency == 0
+	together, parts := part{Count: 1}, []part{}
 	for _, r := range s.resources {
-		if r.parent != "" || !r.needed(run) {
-			continue
-		}
-		p := part{Root: r.name, Count: 1}
-		if divisible && r.cursor == nil && slices.ContainsFunc(r.children, func(c *resource) bool { return c.needed(run) }) {
-			p.Count = uint32(cmp.Or(run.Parts(), 1))
-		}
-		for ; p.Index < p.Count; p.Index++ {
-			spec, err := json.Marshal(p)
-			if err != nil {
-				return nil, err
+		switch {
+		case r.parent != "" || !r.needed(run):
+		case divisible && r.cursor == nil && slices.ContainsFunc(r.children, func(c *resource) bool { return c.needed(run) }):
+			for i, count := uint32(0), uint32(max(run.Parts(), 1)); i < count; i++ {
+				parts = append(parts, part{[]string{r.name}, i, count})
 			}
-			splits = append(splits, source.Split{Spec: spec})
+		case r.parallelized && !run.Distributed() && !s.sharesTable(r):
+			together.Roots = append(together.Roots, r.name)
+		default:
+			parts = append(parts, part{Roots: []string{r.name}, Count: 1})
 		}
 	}
+	if len(together.Roots) > 0 {
+		parts = append(parts, together)
+	}
+	for _, p := range parts {
+		spec, err := json.Marshal(p)
+		if err != nil {
+			return nil, err
+		}
+		splits = append(splits, source.Split{Spec: spec})
+	}
 	return splits, nil
+}
+
+// sharesTable reports whether the order of another resource's rows among those of r's tree would show.
+func (s *Source) sharesTable(r *resource) bool {
+	table := func(r *resource) string { return cmp.Or(r.hints.TableName, s.defaults.TableName, r.name) }
+	return slices.ContainsFunc(s.resources, func(other *resource) bool { return other != r && table(other) == table(r) }) ||
+		slices.ContainsFunc(r.children, s.sharesTable)
 }
 
 // Read implements source.Source.
@@ -161,15 +182,23 @@ func (s *Source) Read(ctx context.Context, run source.Run, split source.Split, s
 	if err := json.Unmarshal(split.Spec, &p); err != nil {
 		return err
 	}
-	if s.find(p.Root) == nil {
-		return fmt.Errorf("there is no resource named %s", p.Root)
-	}
 	var turn sync.Mutex
-	root := newStage(s.find(p.Root), run, func(chunk source.Chunk) error {
+	emit := func(chunk source.Chunk) error {
 		turn.Lock()
 		defer turn.Unlock()
 		return sink.Emit(chunk)
-	})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(defaultConcurrency)
+	for _, r := range s.resources {
+		if slices.Contains(p.Roots, r.name) {
+			group.Go(func() error { return p.read(ctx, newStage(r, run, emit)) })
+		}
+	}
+	return s.client.secrets.maskError(group.Wait())
+}
+
+func (p part) read(ctx context.Context, root *stage) error {
 	if p.Index > 0 {
 		root.emit = nil
 	}
@@ -180,7 +209,7 @@ func (s *Source) Read(ctx context.Context, run source.Run, split source.Split, s
 	close(root.parents)
 	group, ctx := errgroup.WithContext(ctx)
 	root.start(ctx, group)
-	return s.client.secrets.maskError(group.Wait())
+	return group.Wait()
 }
 
 func newStage(r *resource, run source.Run, emit func(source.Chunk) error) *stage {
