@@ -17,7 +17,7 @@ type RESTClient struct {
 	RateLimit      string            `yaml:"rate_limit" doc:"The most requests to make: a number each second, or text such as 100/minute."`
 	MaxConcurrency int               `yaml:"max_concurrency" doc:"The most requests in flight for the whole source."`
 	Timeout        float64           `yaml:"timeout" doc:"Seconds to wait for a silent server. Default: runtime.request_timeout."`
-	AllowedOrigins []string          `yaml:"allowed_origins" doc:"Other origins that next links may name. They receive credentials too."`
+	AllowedOrigins []string          `yaml:"allowed_origins" doc:"Other origins that links may lead to. They receive no credentials."`
 	CABundle       string            `yaml:"ca_bundle" path:"true" doc:"A PEM file of further certificate authorities to trust."`
 }
 

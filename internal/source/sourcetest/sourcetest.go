@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"silt/internal/result"
@@ -158,4 +159,11 @@ func (p *Project) WantHidden(output string, spellings ...string) {
 			}
 		}
 	}
+}
+
+// CPUSeconds is the processor time that this process has used.
+func CPUSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }
