@@ -22,7 +22,7 @@ func (h Hints) Over(base Hints) Hints {
 func Overlay[T any](top, base T) T {
 	to, from := reflect.ValueOf(&top).Elem(), reflect.ValueOf(base)
 	for i := range to.NumField() {
-		if to.Field(i).IsZero() {
+		if to.Field(i).CanSet() && to.Field(i).IsZero() {
 			to.Field(i).Set(from.Field(i))
 		}
 	}

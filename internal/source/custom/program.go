@@ -57,7 +57,7 @@ func (p *Program) Read(ctx context.Context, run source.Run, _ source.Split, sink
 	}()
 	origin := "the output of " + config.Command[0]
 	s := stream{output: out, origin: origin, lines: func(data []byte, line int64) record.Batch {
-		return record.JSONValues(data, origin, line)
+		return record.JSONLines(data, origin, line)
 	}}
 	return s.readAll(process)
 }

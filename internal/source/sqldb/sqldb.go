@@ -111,7 +111,7 @@ func (s *Source) Splits(ctx context.Context, run source.Run) ([]source.Split, er
 // Bounds on the size of a range of a table.
 const (
 	smallestRange = 4 << 20
-	largestRange  = 64 << 20
+	largestRange  = 16 << 20
 )
 
 func (s *Source) divide(ctx context.Context, pg *postgres, run source.Run, tables []*table) (splits []source.Split, err error) {
