@@ -1,0 +1,67 @@
+package lineage
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Flow says where the rows of a relation come from.
+type Flow struct {
+	// Sources maps each step and input that it depends on to a fingerprint.
+	Sources map[string]string `json:",omitempty"`
+	// New and Whole are the tables that it reads as new.* and as input.*.
+	New, Whole []string `json:",omitempty"`
+	// Families are the root tables of New. Tables of one family share their loads.
+	Families []string `json:",omitempty"`
+	// Incremental says that it depends on which loads are new.
+	Incremental bool `json:",omitempty"`
+	// Hazard says why its results, appended run after run, would differ from
+	// one run over all loads. It is empty if they would not.
+	Hazard string `json:",omitempty"`
+}
+
+// With returns the flow of a relation that reads both f and others.
+func (f Flow) With(others ...Flow) Flow {
+	for _, g := range others {
+		sources := map[string]string{}
+		maps.Copy(sources, f.Sources)
+		maps.Copy(sources, g.Sources)
+		f = Flow{
+			Sources: sources, New: union(f.New, g.New), Whole: union(f.Whole, g.Whole), Families: union(f.Families, g.Families),
+			Incremental: f.Incremental || g.Incremental, Hazard: cmp.Or(f.Hazard, g.Hazard),
+		}
+	}
+	return f
+}
+
+// Through returns the flow with one more step in it.
+func (f Flow) Through(step, fingerprint string) Flow {
+	return f.With(Flow{Sources: map[string]string{step: fingerprint}})
+}
+
+// Opaque is the flow of code that silt cannot read, given what it reads.
+// Such code is taken to work row by row, unless it combines unrelated tables.
+func Opaque(step string, reads ...Flow) Flow {
+	f := Flow{}.With(reads...)
+	if len(f.Families) > 1 && !slices.ContainsFunc(reads, func(r Flow) bool { return len(r.Families) == len(f.Families) }) {
+		return f.risk(step + " reads unrelated new.* tables")
+	}
+	return f
+}
+
+func (f Flow) isNew() bool { return len(f.New) > 0 }
+
+// risk records a hazard, if the flow has new rows and no hazard yet.
+func (f Flow) risk(hazard string) Flow {
+	if f.isNew() {
+		f.Hazard = cmp.Or(f.Hazard, hazard)
+	}
+	return f
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
