@@ -7,10 +7,7 @@ type Cache struct {
 	Inputs  []*CacheInput  `yaml:"inputs" doc:"The datasets to read."`
 	Outputs []*CacheOutput `yaml:"outputs" doc:"The datasets to write."`
 
-	Type         string `yaml:"type" enum:"duckdb" doc:"Accepted from dlt+; a cache is always DuckDB."`
-	Location     string `yaml:"location" doc:"Accepted from dlt+; caches are kept in .silt."`
-	PipelineName string `yaml:"pipeline_name" doc:"Accepted from dlt+; no effect."`
-	DatasetName  string `yaml:"dataset_name" doc:"Accepted from dlt+; no effect."`
+	_ struct{} `ignored:"type|location|pipeline_name|dataset_name"`
 }
 
 // CacheInput is a dataset that a cache reads.
@@ -25,7 +22,7 @@ type CacheInput struct {
 type InputTable struct {
 	Pos       Pos      `yaml:"-"`
 	Name      string   `yaml:"-" key:"true"`
-	TableName string   `yaml:"table_name" short:"true" doc:"Its name in the cache. Default: the same."`
+	TableName string   `yaml:"table_name" alias:"name" short:"true" doc:"Its name in the cache. Default: the same."`
 	Columns   []string `yaml:"columns" doc:"The columns to take. Default: all."`
 	Where     string   `yaml:"where" doc:"A SQL condition on the rows to take."`
 }
@@ -42,7 +39,7 @@ type CacheOutput struct {
 type OutputTable struct {
 	Pos              Pos         `yaml:"-"`
 	Name             string      `yaml:"-" key:"true"`
-	TableName        string      `yaml:"table_name" short:"true" doc:"Its name in the dataset. Default: the step's."`
+	TableName        string      `yaml:"table_name" alias:"name" short:"true" doc:"Its name in the dataset. Default: the step's."`
 	WriteDisposition Disposition `yaml:"write_disposition" doc:"Default: append if the step depends on new.*, else replace."`
 	PrimaryKey       []string    `yaml:"primary_key" doc:"Columns that identify a row."`
 	MergeKey         []string    `yaml:"merge_key" doc:"Under merge: columns whose values name a batch to replace."`
@@ -82,11 +79,11 @@ type Transformation struct {
 	Engine   string `yaml:"engine" enum:"arrow|dbt|spark" default:"arrow" doc:"What runs the steps."`
 	Cache    string `yaml:"cache" required:"true" doc:"The cache to run in."`
 	OnChange string `yaml:"on_change" enum:"rebuild|keep" default:"rebuild" doc:"After a change to a step or an output: rebuild the outputs, or apply it to new loads only."`
-	Location string `yaml:"location" doc:"The folder of steps, or the dbt project. Default: transformations/<name>."`
+	Location string `yaml:"location" path:"true" doc:"The folder of steps, or the dbt project. Default: transformations/<name>."`
 	Python   string `yaml:"python" doc:"The interpreter of Python steps. Default: the project's .venv, else python3."`
 	DBT      string `yaml:"dbt" doc:"For dbt: the program. Default: dbt in the project's .venv, else on the PATH."`
 	Remote   Secret `yaml:"remote" doc:"For spark: the Spark Connect server, as sc://HOST:PORT."`
-	Staging  string `yaml:"staging" doc:"For spark: a folder or s3:// URL that Spark and silt both reach. Default: beside the output's files."`
+	Staging  string `yaml:"staging" path:"true" doc:"For spark: a folder or s3:// URL that Spark and silt both reach. Default: beside the output's files."`
 
-	PackageName string `yaml:"package_name" doc:"Accepted from dlt+; no effect."`
+	_ struct{} `ignored:"package_name"`
 }

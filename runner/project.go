@@ -27,6 +27,7 @@ type Project struct {
 	environ  []string
 	log      slog.Handler
 	progress Progress
+	goSteps  map[string]map[string]GoStep // by transformation and name
 
 	goSources map[string]SourceFunc
 	unpack    func(path string) (dir string, err error)

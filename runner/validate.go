@@ -30,6 +30,7 @@ func Validate(ctx context.Context, path string, options ...Option) (*Validation,
 	problems := slices.Concat(p.settingsProblems(), p.config.OtherProfiles())
 	for _, check := range []func(context.Context) manifest.Problems{
 		p.expressionProblems,
+		p.stepProblems,
 		p.sourceProblems,
 	} {
 		problems = append(problems, check(ctx)...)

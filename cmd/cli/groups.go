@@ -14,10 +14,10 @@ func groups() []group {
 			listVerb(manifest.PipelineEntity), pipelineVerbs(), addPipelineVerb(),
 		)},
 		{"transformation", "Run steps over new loads and write their results", manifest.TransformationEntity, slices.Concat(
-			listVerb(manifest.TransformationEntity),
+			listVerb(manifest.TransformationEntity), transformationVerbs(),
 		)},
 		{"cache", "Work in the local DuckDB database between datasets", manifest.CacheEntity, slices.Concat(
-			listVerb(manifest.CacheEntity),
+			listVerb(manifest.CacheEntity), cacheVerbs(),
 		)},
 		{"dataset", "Look at, query and export loaded data", manifest.DatasetEntity, slices.Concat(
 			listVerb(manifest.DatasetEntity),

@@ -19,6 +19,8 @@ type Flow struct {
 	// Hazard says why its results, appended run after run, would differ from
 	// one run over all loads. It is empty if they would not.
 	Hazard string `json:",omitempty"`
+	// Changing is the hazard of reading, as new.*, a table that is merged or replaced.
+	Changing string `json:",omitempty"`
 }
 
 // With returns the flow of a relation that reads both f and others.
@@ -29,7 +31,7 @@ func (f Flow) With(others ...Flow) Flow {
 		maps.Copy(sources, g.Sources)
 		f = Flow{
 			Sources: sources, New: union(f.New, g.New), Whole: union(f.Whole, g.Whole), Families: union(f.Families, g.Families),
-			Incremental: f.Incremental || g.Incremental, Hazard: cmp.Or(f.Hazard, g.Hazard),
+			Incremental: f.Incremental || g.Incremental, Hazard: cmp.Or(f.Hazard, g.Hazard), Changing: cmp.Or(f.Changing, g.Changing),
 		}
 	}
 	return f
@@ -45,15 +47,15 @@ func (f Flow) Through(step, fingerprint string) Flow {
 func Opaque(step string, reads ...Flow) Flow {
 	f := Flow{}.With(reads...)
 	if len(f.Families) > 1 && !slices.ContainsFunc(reads, func(r Flow) bool { return len(r.Families) == len(f.Families) }) {
-		return f.risk(step + " reads unrelated new.* tables")
+		return f.Risk(step + " reads unrelated new.* tables")
 	}
 	return f
 }
 
 func (f Flow) isNew() bool { return len(f.New) > 0 }
 
-// risk records a hazard, if the flow has new rows and no hazard yet.
-func (f Flow) risk(hazard string) Flow {
+// Risk records a hazard, if the flow has new rows and no hazard yet.
+func (f Flow) Risk(hazard string) Flow {
 	if f.isNew() {
 		f.Hazard = cmp.Or(f.Hazard, hazard)
 	}

@@ -37,7 +37,7 @@ func (a analysis) over(f Flow, what string) Flow {
 	if !f.isNew() {
 		return f
 	}
-	return f.risk(a.name + " has " + what + " over new." + f.New[0])
+	return f.Risk(a.name + " has " + what + " over new." + f.New[0])
 }
 
 func (a analysis) query(n node) Flow {
@@ -158,7 +158,7 @@ func (a analysis) join(n, where node) Flow {
 		return a.over(f, "a join by position or nearness")
 	case left.isNew() && right.isNew():
 		if len(f.Families) > 1 || !linked(n, where) {
-			return f.risk(a.name + " joins new." + left.New[0] + " with new." + right.New[0] + ", whose matching rows may come in different loads")
+			return f.Risk(a.name + " joins new." + left.New[0] + " with new." + right.New[0] + ", whose matching rows may come in different loads")
 		}
 	case right.isNew() && kind != "INNER" && kind != "RIGHT", left.isNew() && (kind == "RIGHT" || kind == "FULL" || kind == "OUTER"):
 		return a.over(f, "a "+kind+" JOIN that keeps or drops other rows by what is new")

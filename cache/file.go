@@ -1,0 +1,189 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"silt/internal/duck"
+	"silt/internal/fault"
+	"silt/internal/lineage"
+)
+
+// made marks what silt has put in the cache's file. The rest is the user's.
+const made = "made by silt"
+
+// stageTable holds the Stage, as JSON.
+const stageTable = "_silt_stage"
+
+// Stage is how far the separate commands populate, transform and flush have come.
+type Stage struct {
+	Transformation string
+	Plan           *Plan
+	Steps          map[string]string  // the fingerprints that the plan was made for
+	Results        map[string]*Result // nil until the steps have run
+}
+
+type relation struct {
+	lineage.Ref
+	kind, comment string
+}
+
+// relations lists the tables and views in the cache's file.
+func (s *Session) relations(ctx context.Context) ([]relation, error) {
+	rows, err := s.DB.QueryContext(ctx, `
+		SELECT schema_name, table_name, 'TABLE', coalesce(comment, '') FROM duckdb_tables() WHERE database_name = $1 UNION ALL
+		SELECT schema_name, view_name, 'VIEW', coalesce(comment, '') FROM duckdb_views() WHERE database_name = $1 AND NOT internal
+		ORDER BY 1, 2`, s.catalog)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	var all []relation
+	for rows.Next() {
+		var r relation
+		var schema, name string
+		if err := rows.Scan(&schema, &name, &r.kind, &r.comment); err != nil {
+			return nil, err
+		}
+		r.Ref = lineage.RefOf(schema + "." + name)
+		all = append(all, r)
+	}
+	return all, rows.Err()
+}
+
+// dropping spells the removal of the chosen relations of the cache's file.
+func (s *Session) dropping(ctx context.Context, chosen func(relation) bool) (string, error) {
+	relations, err := s.relations(ctx)
+	var statements strings.Builder
+	for _, r := range relations {
+		if chosen(r) {
+			statements.WriteString("DROP " + r.kind + " " + duck.Ident(s.catalog) + "." + r.SQL() + ";")
+			if s.mode != InMemory {
+				delete(s.defined, r.Ref)
+			}
+		}
+	}
+	return statements.String(), err
+}
+
+func (s *Session) drop(ctx context.Context, chosen func(relation) bool) error {
+	statements, err := s.dropping(ctx, chosen)
+	if err != nil || statements == "" {
+		return err
+	}
+	return s.atomically(ctx, statements)
+}
+
+func (s *Session) atomically(ctx context.Context, statements string) error {
+	tx, err := s.DB.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, statements); err != nil {
+		_ = tx.Rollback()
+		return err
+	}
+	return tx.Commit()
+}
+
+// Clear removes the inputs and results that earlier commands left in the cache's file.
+func (s *Session) Clear(ctx context.Context) error {
+	return s.drop(ctx, func(r relation) bool { return r.comment == made })
+}
+
+// Forget removes the chosen tables from the cache's file.
+func (s *Session) Forget(ctx context.Context, chosen func(lineage.Ref) bool) error {
+	return s.drop(ctx, func(r relation) bool { return chosen(r.Ref) })
+}
+
+// Held lists the tables in the cache's file.
+func (s *Session) Held(ctx context.Context) ([]Held, error) {
+	relations, err := s.relations(ctx)
+	held := []Held{}
+	for _, r := range relations {
+		if err == nil && r.Name != stageTable && (r.kind == "TABLE" || r.comment == made) {
+			held = append(held, Held{Name: r.String()})
+			err = s.DB.QueryRowContext(ctx, "SELECT count(*) FROM "+r.SQL()).Scan(&held[len(held)-1].Rows)
+		}
+	}
+	return held, err
+}
+
+// Save records a stage in the cache's file. With nil, it removes the record.
+func (s *Session) Save(ctx context.Context, stage *Stage) error {
+	if stage == nil {
+		return s.DB.Run(ctx, "DROP TABLE IF EXISTS "+stageTable)
+	}
+	doc, err := json.Marshal(stage)
+	if err != nil {
+		return err
+	}
+	return s.atomically(ctx, "CREATE OR REPLACE TABLE "+stageTable+" AS SELECT "+duck.Literal(string(doc))+" AS doc;"+
+		"COMMENT ON TABLE "+stageTable+" IS "+duck.Literal(made))
+}
+
+// ErrNotPopulated means that the cache holds no work of the transformation.
+var ErrNotPopulated = errors.New("is not populated")
+
+// Resume takes up the stage that the session's transformation has saved.
+func (s *Session) Resume(ctx context.Context) (*Stage, error) {
+	var stage Stage
+	if s.Has(lineage.Ref{Name: stageTable}) {
+		var doc []byte
+		if err := s.DB.QueryRowContext(ctx, "SELECT doc FROM "+stageTable).Scan(&doc); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(doc, &stage); err != nil {
+			return nil, err
+		}
+	}
+	if stage.Plan == nil || stage.Transformation != s.transformation {
+		return nil, fault.WithHint(fmt.Errorf("cache %s %w", s.Config.Name, ErrNotPopulated),
+			"Run `silt transformation %s populate` first.", s.transformation)
+	}
+	s.plan = stage.Plan
+	return &stage, nil
+}
+
+// Keep leaves the rows of a flush in the cache, under the names of their
+// steps, in place of whatever silt had put there. It copies none of them.
+func (s *Session) Keep(ctx context.Context, flush *Flush) error {
+	statements, err := s.dropping(ctx, func(r relation) bool {
+		return r.comment == made || r.Schema == "" && flush.files[r.Name] != nil
+	})
+	if err != nil {
+		return err
+	}
+	kept := filepath.Join(s.dir(), "last")
+	for step, files := range flush.files {
+		name, paths := duck.Ident(s.catalog, "main", step), make([]string, len(files))
+		for i, path := range files {
+			paths[i] = kept + strings.TrimPrefix(path, flush.dir)
+		}
+		statements += "CREATE VIEW " + name + " AS FROM " + Parquet(paths) + "; COMMENT ON VIEW " + name + " IS " + duck.Literal(made) + ";"
+	}
+	if err := errors.Join(os.RemoveAll(kept), os.Rename(flush.dir, kept)); err != nil || statements == "" {
+		return err
+	}
+	return s.atomically(ctx, statements)
+}
+
+// Sweep deletes the work of runs that were killed. The caller holds the cache's Lock.
+func (c *Cache) Sweep() {
+	entries, _ := os.ReadDir(c.dir())
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "work.") {
+			_ = os.RemoveAll(filepath.Join(c.dir(), entry.Name()))
+		}
+	}
+}
+
+// Parquet spells a relation of local files whose columns may differ.
+func Parquet(paths []string) string {
+	return "read_parquet(" + duck.Paths(paths) + ", union_by_name = true, hive_partitioning = false)"
+}

@@ -1,0 +1,340 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"silt/internal/destination"
+	"silt/internal/duck"
+	"silt/internal/fault"
+	"silt/internal/lineage"
+	"silt/internal/load"
+	"silt/internal/schema"
+	"silt/manifest"
+)
+
+// Flush is a load package for each target of a plan, written but not yet committed.
+type Flush struct {
+	dir      string
+	parcels  []*parcel
+	files    map[string][]string // the local files of each step
+	Warnings []Finding
+}
+
+type parcel struct {
+	target Target
+	out    *output
+	shapes []*shape
+	pkg    *load.Package
+	local  bool // its rows are wanted here, not committed
+}
+
+// Flushed is a load that has been committed to an output dataset.
+type Flushed struct {
+	Output  int            `json:"-"`
+	Dataset string         `json:"dataset"`
+	LoadID  string         `json:"load_id"`
+	Loads   int            `json:"input_loads"`
+	Rebuild string         `json:"rebuild,omitempty"` // why its tables were made again
+	Tables  []FlushedTable `json:"tables"`
+}
+
+// FlushedTable is what a flush did to one table.
+type FlushedTable struct {
+	Name        string   `json:"name"`
+	Disposition string   `json:"write_disposition"`
+	Rows        int64    `json:"rows"`
+	Created     bool     `json:"created"`
+	NewColumns  []string `json:"new_columns,omitempty"`
+}
+
+// StepError is a failure while the rows of a step were read.
+type StepError struct {
+	Step string
+	Err  error
+}
+
+func (e *StepError) Error() string { return e.Err.Error() }
+
+func (e *StepError) Unwrap() error { return e.Err }
+
+// Prepare writes the results as load packages and checks them. It changes no
+// dataset. need makes a table readable that a check refers to.
+func (s *Session) Prepare(ctx context.Context, results map[string]*Result, need func(context.Context, lineage.Ref) error) (*Flush, error) {
+	if err := s.openInputs(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.openOutputs(ctx); err != nil {
+		return nil, err
+	}
+	dir, err := s.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	flush := &Flush{dir: dir, files: map[string][]string{}}
+	for _, target := range s.plan.Targets {
+		p, err := s.parcel(ctx, target, results)
+		if err != nil {
+			return nil, err
+		}
+		flush.parcels = append(flush.parcels, p)
+	}
+	if err := s.writeAll(ctx, flush); err != nil {
+		return nil, err
+	}
+	if flush.Warnings, err = s.check(ctx, flush, need); err != nil {
+		return nil, err
+	}
+	for _, p := range flush.parcels {
+		if err := s.pack(ctx, flush, p); err != nil {
+			return nil, fmt.Errorf("output %s: %w", p.out.name, err)
+		}
+	}
+	return flush, nil
+}
+
+func (s *Session) parcel(ctx context.Context, target Target, results map[string]*Result) (*parcel, error) {
+	if target.Output >= len(s.outputs) || s.outputs[target.Output].name != target.Dataset || s.outputs[target.Output].head.State.ID() != target.Base {
+		return nil, fmt.Errorf("output %s: %w", target.Dataset, destination.ErrConflict)
+	}
+	out := s.outputs[target.Output]
+	p := &parcel{target: target, out: out}
+	p.pkg = &load.Package{ID: load.NewID(out.head.LastLoad), Pipeline: s.writer(), Schema: s.writer(), Base: target.Base}
+	for _, config := range out.config.Tables {
+		if config.WriteDisposition.Disposition == "skip" {
+			continue
+		}
+		sh, err := s.shape(ctx, p, config, results[strings.ToLower(config.Name)])
+		if err != nil {
+			return nil, fmt.Errorf("output %s.%s: %w", out.name, out.table(config), err)
+		}
+		p.shapes = append(p.shapes, sh)
+	}
+	return p, nil
+}
+
+func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputTable, result *Result) (sh *shape, err error) {
+	if result == nil {
+		return nil, fault.WithHint(fmt.Errorf("the cache has no table %s", config.Name), "Add a step of that name, or remove it from the cache's outputs.")
+	}
+	out, table := p.out, p.out.table(config)
+	sh = &shape{config: config, result: result, stored: out.head.Tables[table]}
+	if sh.write, err = out.writeOf(config, result.Flow, p.pkg.ID); err != nil {
+		return nil, err
+	}
+	was, holds := out.ledger.Outputs[table], s.holds(ctx, sh.write, result.Flow)
+	other, replaces := s.otherWriter(out, table), sh.write.Disposition == load.Replace
+	switch {
+	case sh.stored != nil && sh.stored.Parent != "":
+		return nil, fmt.Errorf("it is a child table of %s", sh.stored.Parent)
+	case other != "" && replaces && config.WriteDisposition.Disposition == "":
+		return nil, fault.WithHint(fmt.Errorf("replacing it would lose rows: %s also writes to it", other), "Give the output a table of its own, or state its write_disposition.")
+	case p.target.Forced || was == nil || was.Holds == holdsLatest:
+	case was.Holds == holdsHistory && holds != holdsHistory && p.target.Rebuild != "":
+		return nil, lossError(p.target.Rebuild, "the table holds earlier states of its input")
+	case replaces && p.target.Rebuild == "" && config.WriteDisposition.Disposition == "" && len(was.New) > 0:
+		s.Env.Log.Warn("the step no longer reads new.*, so its table is replaced", "table", table)
+	}
+	// History cannot be computed again, so only --full-refresh starts it over.
+	history := holds == holdsHistory && was != nil && was.Holds == holdsHistory && !p.target.Forced
+	sh.anew = p.target.Rebuild != "" && other == "" && sh.stored != nil && !history
+	sh.idle = history && !p.target.Fresh && sh.write.Disposition == load.Append
+	if err := s.describe(ctx, out, sh); err != nil {
+		return nil, err
+	}
+	if replaces && sh.stored != nil && !result.Nothing && !sameColumns(sh.stored, sh.def) {
+		sh.anew = other == ""
+	}
+	sh.def.Props[madeByKey] = s.writer()
+	if sh.stored == nil || sh.anew {
+		sh.def.Props[createdKey] = p.pkg.ID
+	} else if created := sh.stored.Props[createdKey]; created != nil {
+		sh.def.Props[createdKey] = created
+	}
+	return sh, nil
+}
+
+func (s *Session) writeAll(ctx context.Context, flush *Flush) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.Env.Workers())
+	for _, p := range flush.parcels {
+		for _, sh := range p.shapes {
+			group.Go(func() error {
+				task := s.Env.Progress.Start(sh.def.Name, 0)
+				defer task.Done()
+				if err := s.write(ctx, flush.dir, p, sh); err != nil {
+					return &StepError{sh.step().Name, fmt.Errorf("output %s.%s: %w", p.out.name, sh.def.Name, err)}
+				}
+				task.Add((&load.Table{Files: sh.files}).Rows(), 0)
+				return nil
+			})
+		}
+	}
+	return group.Wait()
+}
+
+func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (err error) {
+	if sh.result.Nothing || sh.idle {
+		return nil
+	}
+	if remote := sh.result.Remote; remote != nil {
+		if from, ok := sh.plain(); ok && !p.local {
+			sh.remote = true
+			sh.files, err = remote.Stage(ctx, p.out.config, sh.def, from, p.pkg.ID)
+			return err
+		}
+		if err := remote.Fetch(ctx, p.out.config); err != nil {
+			return err
+		}
+	}
+	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
+	return err
+}
+
+// plain returns the result's column for each of the table's, if its rows can be stored unseen.
+func (sh *shape) plain() (map[string]string, bool) {
+	from := map[string]string{}
+	for name, column := range sh.from {
+		c, kept := sh.def.Column(name)
+		if kept && name != schema.LoadID && name != schema.ID && (sh.required(c) || !duck.Column(name, column.Type).SameType(c)) {
+			return nil, false
+		}
+		from[name] = column.Name
+	}
+	return from, !sh.write.Disposition.Merges() && len(sh.config.Checks) == 0
+}
+
+// pack completes a parcel's package with its families and the new ledger.
+func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error) {
+	for _, sh := range p.shapes {
+		if len(sh.files) > 0 && !sh.remote {
+			flush.files[sh.step().Name] = paths(sh.files)
+		}
+		write, files := sh.write, sh.files
+		if sh.anew {
+			write = load.Write{Disposition: load.Recreate}
+		}
+		if sh.anew && sh.write.Disposition.Merges() && len(files) > 0 {
+			settled := "SELECT " + duck.Idents(sh.def.Names()) + " FROM (" + sh.settle(sh.incoming()) + ")"
+			if files, err = s.copyOut(ctx, settled, len(sh.def.Columns), true, flush.dir, p.pkg.ID); err != nil {
+				return err
+			}
+		}
+		if !sh.result.Nothing || sh.anew || sh.stored != nil && write.Disposition == load.Replace {
+			p.pkg.Families = append(p.pkg.Families, &load.Family{Write: write, Tables: []*load.Table{{Def: sh.def, Files: files}}})
+		}
+	}
+	if err := s.packProcessed(ctx, flush, p); err != nil {
+		return err
+	}
+	next, err := s.nextLedger(ctx, p)
+	if err != nil {
+		return err
+	}
+	p.pkg.State, err = s.stateWith(p.out, next, p.pkg.ID)
+	return err
+}
+
+// packProcessed adds the active loads to processed_load_ids, which the dataset's transformations share.
+func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) error {
+	if s.plan.ActiveLoads() == 0 {
+		return nil
+	}
+	text := func(name string) schema.Column { return schema.Column{Name: name, Type: schema.Text, NotNull: true} }
+	loadID, _ := schema.Own(schema.LoadID)
+	id, _ := schema.Own(schema.ID)
+	def := schema.NewTable(processedTable, "", text("load_id"), text("dataset"), text("transformation"),
+		schema.Column{Name: "processed_at", Type: schema.Timestamp}, loadID, id)
+	write := load.Write{Disposition: load.Append}
+	write.Describe(def)
+	if p.target.Rebuild != "" && p.target.Base != "" {
+		write = load.Write{Disposition: load.DeleteInsert, MergeKey: []string{"transformation"}}
+	}
+	query := fmt.Sprintf("SELECT *, now() AS processed_at, %s AS %s, %s AS %s FROM (%s)", duck.Literal(p.pkg.ID), schema.LoadID, randomID, schema.ID,
+		s.BookkeepingQuery(activeTable, duck.Literal, ""))
+	files, err := s.copyOut(ctx, query, len(def.Columns), true, flush.dir, p.pkg.ID)
+	p.pkg.Families = append(p.pkg.Families, &load.Family{Write: write, Tables: []*load.Table{{Def: def, Files: files}}})
+	return err
+}
+
+func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
+	before, continues := p.out.ledger, p.target.Rebuild == ""
+	next := ledger{Inputs: map[string]digest{}, Outputs: map[string]*account{}, Reads: map[string]read{}}
+	if continues {
+		maps.Copy(next.Inputs, before.Inputs)
+	}
+	for name, loads := range s.plan.Loads {
+		if len(loads) > 0 && s.transformation != "" {
+			next.Inputs[name] = digestOf(loads)
+		}
+	}
+	for _, sh := range p.shapes {
+		f := sh.result.Flow
+		if was := before.Outputs[sh.def.Name]; was != nil && continues && was.unchanged(f) {
+			f = lineage.Flow{Sources: was.Sources, New: was.New, Whole: slices.Collect(maps.Keys(was.Lookups))}.With(f) // code may not read the same on every run
+		}
+		now := &account{Config: configOf(sh.config), Sources: f.Sources, Holds: s.holds(ctx, sh.write, sh.result.Flow), New: f.New, Lookups: map[string]int64{}}
+		next.Outputs[sh.def.Name] = now
+		for _, name := range f.New {
+			t := s.find(ctx, name)
+			if _, done := next.Reads[name]; done || t == nil {
+				continue
+			}
+			rows, err := s.count(ctx, t, s.LoadsOf(t, lineage.New))
+			if err != nil {
+				return next, err
+			}
+			if continues {
+				rows += before.Reads[name].Rows
+			}
+			next.Reads[name] = read{rows, t.created()}
+		}
+		for _, name := range f.Whole {
+			if t := s.find(ctx, name); t != nil && f.Incremental && sh.config.WriteDisposition.Disposition == "" {
+				rows, err := s.count(ctx, t, s.LoadsOf(t, lineage.Input))
+				if now.Lookups[name] = rows; err != nil {
+					return next, err
+				}
+			}
+		}
+	}
+	return next, nil
+}
+
+func (a *account) unchanged(f lineage.Flow) bool {
+	for name, fingerprint := range f.Sources {
+		if before, ok := a.Sources[name]; ok && !SameFingerprint(before, fingerprint) {
+			return false
+		}
+	}
+	return true
+}
+
+// Commit publishes each package. It returns those that were committed, also
+// with an error. After it the session can read no input.
+func (s *Session) Commit(ctx context.Context, flush *Flush) (flushed []Flushed, err error) {
+	if err := s.closeViews(); err != nil {
+		return nil, err
+	}
+	for _, p := range flush.parcels {
+		if err := p.out.dataset.Commit(ctx, p.pkg); err != nil {
+			return flushed, fmt.Errorf("output %s: %w", p.out.name, err)
+		}
+		done := Flushed{Output: p.target.Output, Dataset: p.out.name, LoadID: p.pkg.ID, Loads: s.plan.ActiveLoads(), Rebuild: p.target.Rebuild}
+		for _, sh := range p.shapes {
+			table := FlushedTable{Name: sh.def.Name, Rows: (&load.Table{Files: sh.files}).Rows(), Created: sh.stored == nil && !sh.result.Nothing}
+			table.Disposition, _ = sh.def.Props["write_disposition"].(string)
+			if sh.stored != nil {
+				table.NewColumns = slices.DeleteFunc(sh.def.Names(), sh.stored.Has)
+			}
+			done.Tables = append(done.Tables, table)
+		}
+		flushed = append(flushed, done)
+	}
+	return flushed, nil
+}

@@ -1,0 +1,266 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"silt/datasets"
+	"silt/internal/destination"
+	"silt/internal/duck"
+	"silt/internal/fault"
+	"silt/internal/lineage"
+	"silt/internal/schema"
+	"silt/manifest"
+)
+
+// opened is a dataset and, once something has been read, a view of it.
+type opened struct {
+	name    string
+	dataset *datasets.Dataset
+	view    *datasets.View
+}
+
+func (o *opened) closeView() error {
+	view := o.view
+	if o.view = nil; view == nil {
+		return nil
+	}
+	return view.Close()
+}
+
+type input struct {
+	opened
+	config *manifest.CacheInput
+	head   *destination.Head
+	all    []destination.Load
+	loads  []string // the ids, in order, of those that may have rows for this cache
+	tables []*Table
+
+	mu      sync.Mutex
+	selects map[string]string
+}
+
+// Table is a table of an input, as the cache offers it.
+type Table struct {
+	Name    string // in the cache
+	Dataset string
+	Def     *schema.Table
+	Parent  *Table // of a child table whose parent the cache offers too
+	Subset  manifest.InputTable
+
+	input *input
+}
+
+// openInputs takes a snapshot of every input, once.
+func (s *Session) openInputs(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, config := range s.Config.Inputs[len(s.inputs):] {
+		if slices.ContainsFunc(s.inputs, func(in *input) bool { return in.name == config.Dataset }) {
+			return fault.WithHint(fmt.Errorf("input %s is listed twice", config.Dataset), "List all its tables under one input.")
+		}
+		dataset, err := s.OpenDataset(ctx, config.Dataset, config.Destination)
+		if err != nil {
+			return fmt.Errorf("input %s: %w", config.Dataset, err)
+		}
+		in := &input{opened: opened{name: config.Dataset, dataset: dataset}, config: config, selects: map[string]string{}}
+		if in.view, err = dataset.View(ctx, s.DB, ""); err == nil {
+			in.all, err = in.view.Loads(ctx)
+		}
+		if err != nil {
+			return errors.Join(fmt.Errorf("input %s: %w", in.name, err), in.closeView(), dataset.Close())
+		}
+		in.head = in.view.Head()
+		in.listTables(s.writer())
+		in.listLoads(s.writer())
+		s.inputs = append(s.inputs, in)
+	}
+	return nil
+}
+
+func (in *input) listTables(own string) {
+	wanted := in.config.Tables
+	if len(wanted) == 0 {
+		for _, name := range in.head.Tables.Names() {
+			if in.head.Tables[name].Parent == "" && name != processedTable && !lists(in.head.Schemas[own], name) {
+				wanted = append(wanted, &manifest.InputTable{Name: name})
+			}
+		}
+	}
+	var children []*Table
+	for _, w := range wanted {
+		alias, byName := strings.ToLower(cmp.Or(w.TableName, w.Name)), map[string]*Table{}
+		for i, def := range in.head.Tables.Family(in.stored(w.Name)) {
+			t := &Table{Name: alias + strings.TrimPrefix(def.Name, in.stored(w.Name)), Dataset: in.name, Def: def, Parent: byName[def.Parent], input: in}
+			if byName[def.Name] = t; i == 0 {
+				t.Subset = *w
+				in.tables = append(in.tables, t)
+			} else {
+				children = append(children, t)
+			}
+		}
+	}
+	for _, child := range children { // one that is listed by itself keeps its own subset
+		if i := slices.IndexFunc(in.tables, func(t *Table) bool { return t.Name == child.Name }); i < 0 {
+			in.tables = append(in.tables, child)
+		} else if in.tables[i].Def == child.Def {
+			in.tables[i].Parent = child.Parent
+		}
+	}
+}
+
+// stored is the dataset's name for a table, which the manifest may give in the source's spelling.
+func (in *input) stored(name string) string {
+	if in.head.Tables[name] != nil {
+		return name
+	}
+	return schema.Naming{MaxLength: in.dataset.Properties().MaxIdentifier}.Name(name)
+}
+
+// listLoads leaves out the cache's own flushes, and loads of writers that have
+// none of its tables. Else two transformations in one dataset would keep each other busy.
+func (in *input) listLoads(own string) {
+	matters := map[string]bool{own: false}
+	for _, l := range in.all {
+		if _, known := matters[l.SchemaName]; !known {
+			s := in.head.Schemas[l.SchemaName]
+			matters[l.SchemaName] = s == nil || slices.ContainsFunc(in.tables, func(t *Table) bool { return lists(s, t.Def.Name) })
+		}
+		if matters[l.SchemaName] {
+			in.loads = append(in.loads, l.ID)
+		}
+	}
+	slices.Sort(in.loads)
+	in.loads = slices.Compact(in.loads)
+}
+
+// lists reports whether the writer of a schema has written a table.
+func lists(s *schema.Schema, table string) bool {
+	return s != nil && s.Tables[table] != nil && s.Tables[table].Seen()
+}
+
+// Tables lists what the inputs offer, parents before their children.
+func (s *Session) Tables(ctx context.Context) ([]*Table, error) {
+	err := s.openInputs(ctx)
+	var tables []*Table
+	for _, in := range s.inputs {
+		tables = append(tables, in.tables...)
+	}
+	return tables, err
+}
+
+// Table finds the input table behind new.x or input.x.
+func (s *Session) Table(ctx context.Context, ref lineage.Ref) (*Table, error) {
+	tables, err := s.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found *Table
+	var names []string
+	for _, t := range tables {
+		if names = append(names, t.Name); t.Name != ref.Name || ref.Schema != lineage.New && ref.Schema != lineage.Input {
+			continue
+		}
+		if found != nil {
+			return nil, fault.WithHint(fmt.Errorf("%s is both %s.%s and %s.%s", ref, found.Dataset, found.Def.Name, t.Dataset, t.Def.Name),
+				"Give one of them another name under the input's tables.")
+		}
+		found = t
+	}
+	switch {
+	case found != nil:
+		return found, nil
+	case slices.Contains(names, ref.Name):
+		return nil, fault.WithHint(fmt.Errorf("there is no step or table %s", ref), "Read new.%s for its new rows, or input.%[1]s for all.", ref.Name)
+	case len(names) == 0:
+		return nil, fault.WithHint(fmt.Errorf("there is no table %s: the inputs have no data yet", ref), "Run the pipelines that load them.")
+	}
+	return nil, fault.WithHint(fmt.Errorf("there is no step or table %s", ref), "Under new and input, the cache has: %s.", strings.Join(names, ", "))
+}
+
+// Root is the table whose load ids this one follows.
+func (t *Table) Root() *schema.Table {
+	return t.input.head.Tables[t.input.head.Tables.Root(t.Def.Name)]
+}
+
+// Stored lists the tables of its dataset.
+func (t *Table) Stored() schema.Tables { return t.input.head.Tables }
+
+// View is the snapshot that it is read from.
+func (t *Table) View() *datasets.View { return t.input.view }
+
+// InFiles reports whether it lies in files, not in a database.
+func (t *Table) InFiles() bool { return t.input.dataset.Properties().DltType == "filesystem" }
+
+// Disposition says how loads change it: append, replace or merge.
+func (t *Table) Disposition() string {
+	disposition, _ := t.Root().Props["write_disposition"].(string)
+	return cmp.Or(disposition, "append")
+}
+
+// Columns are those that the cache offers.
+func (t *Table) Columns() []string {
+	if len(t.Subset.Columns) > 0 {
+		return t.Subset.Columns
+	}
+	return t.Def.Names()
+}
+
+// Filtered reports whether the cache offers only some of its rows.
+func (t *Table) Filtered() bool { return t != nil && (t.Subset.Where != "" || t.Parent.Filtered()) }
+
+func (t *Table) fingerprint() string {
+	if t == nil {
+		return ""
+	}
+	return Fingerprint(t.Dataset, t.Def.Name, t.Subset.Columns, t.Subset.Where, t.Parent.condition())
+}
+
+func (t *Table) condition() string {
+	if t == nil {
+		return ""
+	}
+	return t.Parent.condition() + t.Subset.Where
+}
+
+// scan spells every stored row of some loads. Asking again fetches nothing again.
+func (t *Table) scan(ctx context.Context, loads []string) (query string, err error) {
+	in := t.input
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	key := Fingerprint(t.Def.Name, loads)
+	if query = in.selects[key]; query != "" {
+		return query, nil
+	}
+	if query, err = in.view.Select(ctx, t.Def.Name, loads); err != nil {
+		return "", fmt.Errorf("input %s.%s: %w", t.Dataset, t.Def.Name, err)
+	}
+	in.selects[key] = query
+	return query, nil
+}
+
+// rows is scan without the rows that the subset, or that of a parent, leaves out.
+func (t *Table) rows(ctx context.Context, loads []string) (string, error) {
+	query, err := t.scan(ctx, loads)
+	if t.Subset.Where != "" {
+		query = "FROM (" + query + ") WHERE (\n" + t.Subset.Where + "\n)"
+	}
+	if err != nil || !t.Parent.Filtered() {
+		return query, err
+	}
+	parents, err := t.Parent.rows(ctx, loads)
+	return "FROM (" + query + ") WHERE " + schema.ParentID + " IN (SELECT " + schema.ID + " FROM (" + parents + "))", err
+}
+
+func (t *Table) query(ctx context.Context, loads []string) (string, error) {
+	query, err := t.rows(ctx, loads)
+	if len(t.Subset.Columns) > 0 {
+		query = "SELECT " + duck.Idents(t.Subset.Columns) + " FROM (" + query + ")"
+	}
+	return query, err
+}

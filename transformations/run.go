@@ -1,0 +1,122 @@
+package transformations
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"silt/cache"
+	"silt/internal/destination"
+)
+
+// maxConflicts is how often a run starts again because another one committed first.
+const maxConflicts = 10
+
+// Report says what a command did.
+type Report struct {
+	Transformation string          `json:"transformation,omitempty"`
+	Cache          string          `json:"cache"`
+	Flushes        []cache.Flushed `json:"flushes"`
+	Warnings       []cache.Finding `json:"warnings,omitempty"`
+	// Tables are those in the cache, after a command that leaves its work there.
+	Tables      []cache.Held `json:"tables,omitempty"`
+	ActiveLoads int          `json:"active_loads"`
+	NoData      bool         `json:"no_data,omitempty"` // the inputs have no loads at all
+	More        bool         `json:"more,omitempty"`    // some output datasets need another round
+	Seconds     float64      `json:"seconds"`
+}
+
+// Options change a run.
+type Options struct {
+	// FullRefresh makes the outputs again from all loads, whatever that loses.
+	FullRefresh bool
+}
+
+// locked does work that changes the cache. The report is valid with an error too.
+func (t *Transformation) locked(ctx context.Context, work func(*Report) error) (*Report, error) {
+	started, report := time.Now(), &Report{Transformation: t.Config.Name, Cache: t.Cache.Config.Name, Flushes: []cache.Flushed{}}
+	unlock, err := t.Cache.Lock(ctx)
+	if err != nil {
+		return report, err
+	}
+	defer unlock()
+	t.Cache.Sweep()
+	err = work(report)
+	report.Seconds = time.Since(started).Seconds()
+	return report, err
+}
+
+// Run brings the outputs up to date. With no outputs, it leaves the steps' tables in the cache.
+func (t *Transformation) Run(ctx context.Context, o Options) (*Report, error) {
+	return t.locked(ctx, func(report *Report) error {
+		if len(t.Cache.Config.Outputs) == 0 {
+			if err := t.populate(ctx, o, false, report); err != nil {
+				return err
+			}
+			return t.transform(ctx, report)
+		}
+		done := map[int]bool{}
+		for conflicts := 0; ; {
+			err := t.within(ctx, cache.InMemory, func(s *cache.Session, e engine) error { return t.pass(ctx, s, e, o, done, report) })
+			if errors.Is(err, destination.ErrConflict) && conflicts < maxConflicts {
+				conflicts++
+				t.Cache.Env.Log.Info("starting again: another run has written to an output", "transformation", t.Config.Name)
+			} else if err != nil || !report.More {
+				return err
+			}
+		}
+	})
+}
+
+func (t *Transformation) plan(ctx context.Context, s *cache.Session, e engine, o Options, done map[int]bool, report *Report) (*cache.Plan, error) {
+	if err := t.requireOutputs(e); err != nil {
+		return nil, err
+	}
+	plan, err := s.Plan(ctx, cache.Request{Steps: e.fingerprints(), FullRefresh: o.FullRefresh, Keep: t.Config.OnChange == "keep", Done: done})
+	if err != nil {
+		return nil, err
+	}
+	report.More, report.NoData, report.ActiveLoads = plan.More, true, max(report.ActiveLoads, plan.ActiveLoads())
+	for _, loads := range plan.Loads {
+		report.NoData = report.NoData && len(loads) == 0
+	}
+	return plan, nil
+}
+
+// pass serves the output datasets that lack the same loads, which is usually all of them.
+func (t *Transformation) pass(ctx context.Context, s *cache.Session, e engine, o Options, done map[int]bool, report *Report) error {
+	plan, err := t.plan(ctx, s, e, o, done, report)
+	if err != nil || len(plan.Targets) == 0 {
+		return err
+	}
+	if err := s.Claim(ctx); err != nil {
+		return err
+	}
+	results, err := e.build(ctx, t.outputs(plan.Targets...))
+	if err != nil {
+		return err
+	}
+	flush, err := commit(ctx, s, e, results, report)
+	for _, flushed := range report.Flushes {
+		done[flushed.Output] = true
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.Keep(ctx, flush); err != nil { // the run has succeeded all the same
+		t.Cache.Env.Log.Warn("the results were not kept in the cache", "error", err)
+	}
+	return nil
+}
+
+func commit(ctx context.Context, s *cache.Session, e engine, results map[string]*cache.Result, report *Report) (*cache.Flush, error) {
+	flush, err := s.Prepare(ctx, results, e.need)
+	if err != nil {
+		return nil, explain(ctx, e, err)
+	}
+	flushed, err := s.Commit(ctx, flush)
+	if report.Flushes = append(report.Flushes, flushed...); len(flushed) > 0 {
+		report.Warnings = append(report.Warnings, flush.Warnings...)
+	}
+	return flush, err
+}
