@@ -39,6 +39,7 @@ func Insert(text []byte, section, name, body string) ([]byte, error) {
 	case value.Kind != yaml.MappingNode:
 		return nil, fmt.Errorf("%s is not a mapping of names; edit it by hand", section)
 	case value.Style == yaml.FlowStyle:
+		key.LineComment, value.LineComment = key.LineComment+value.LineComment, ""
 		return insertInBraces(&document, value, name, body, newline)
 	default:
 		indent = strings.Repeat(" ", value.Content[0].Column-1)
