@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"silt/datasets"
+	"silt/internal/destination"
 	"silt/internal/duck"
 	"silt/manifest"
 )
@@ -26,6 +27,8 @@ type (
 	Column = datasets.Column
 	// Revision is what one version of a schema added.
 	Revision = datasets.Revision
+	// Load is a row of _dlt_loads.
+	Load = destination.Load
 	// LoadSize is a completed load and its rows.
 	LoadSize = datasets.LoadSize
 )

@@ -75,7 +75,7 @@ func (b block) try(t *testing.T, dir, printed string) string {
 	}
 	if slices.Contains(b.words, "test") {
 		cmd := exec.Command("bash", "-e", "-o", "pipefail", "-c", b.text)
-		cmd.Dir, cmd.Env = dir, append(testenv.Environ(), "GORACE=atexit_sleep_ms=0")
+		cmd.Dir, cmd.Env = dir, append(testenv.Environ(), "GORACE=atexit_sleep_ms=0", "SILT_CHECKOUT="+testenv.Root())
 		out, err := cmd.CombinedOutput()
 		if printed = string(out); (err != nil) != slices.Contains(b.words, "fails") {
 			t.Fatalf("line %d: error %v from\n%s\n%s", b.line, err, b.text, out)

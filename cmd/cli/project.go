@@ -13,6 +13,7 @@ import (
 func projectVerbs() []verb {
 	return []verb{
 		initVerb(),
+		projectRunVerb(),
 		showVerb("silt project show --port 8080"),
 		{name: "info", usage: "list everything in the project", example: "silt project info --profile prod", run: projectInfo},
 		{
