@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,6 +35,7 @@ type Outcome struct {
 	Status string          `json:"status"`
 	Error  string          `json:"error,omitempty"` // why it failed or was skipped
 	Hint   string          `json:"hint,omitempty"`
+	Err    error           `json:"-"`
 
 	Load           *Report          `json:"load,omitempty"`
 	Transformation *TransformReport `json:"transformation,omitempty"`
@@ -55,16 +57,32 @@ func (p *Project) Run(ctx context.Context, o RunOptions) ([]Outcome, error) {
 		wg.Go(func() { s.run(ctx, i) })
 	}
 	wg.Wait()
-	var failed []string
+	var failed runFailure
 	for i, outcome := range s.outcomes {
 		if outcome.Status == Failed {
-			failed = append(failed, jobs[i].String())
+			failed.names, failed.causes = append(failed.names, jobs[i].String()), append(failed.causes, outcome.Err)
 		}
 	}
-	if len(failed) > 0 {
-		return s.outcomes, fmt.Errorf("%s failed", strings.Join(failed, ", "))
+	if failed.names != nil {
+		return s.outcomes, failed
 	}
 	return s.outcomes, context.Cause(ctx)
+}
+
+// runFailure names what failed. The outcomes say why, so its text does not.
+type runFailure struct {
+	names  []string
+	causes []error
+}
+
+func (f runFailure) Error() string { return strings.Join(f.names, ", ") + " failed" }
+
+func (f runFailure) Is(target error) bool { return errors.Is(errors.Join(f.causes...), target) }
+
+// As gives a manifest's problems if nothing else went wrong, since then trying again is of no use.
+func (f runFailure) As(target any) bool {
+	_, problems := target.(*manifest.Problems)
+	return problems && !slices.ContainsFunc(f.causes, func(err error) bool { return !errors.As(err, target) })
 }
 
 // shared divides a stated memory limit among runs, and returns how many it allows at once.
@@ -101,7 +119,7 @@ func (s *scheduler) run(ctx context.Context, i int) {
 			outcome.Transformation, err = s.project.RunTransformation(ctx, j.name, TransformOptions{FullRefresh: s.options.FullRefresh})
 		}
 		if outcome.Status = Succeeded; err != nil {
-			outcome.Status, outcome.Error, outcome.Hint = Failed, err.Error(), Hint(err)
+			outcome.Status, outcome.Err, outcome.Error, outcome.Hint = Failed, err, err.Error(), Hint(err)
 		}
 	}
 	s.mu.Lock()
