@@ -5,8 +5,10 @@ SILT = $(CURDIR)/bin/silt
 TESTFLAGS ?= -race -timeout 60m
 
 # Servers, linters and Python readers for the tests. Set SILT_TOOLS to use a prefix of your own.
-TOOLS = $(or $(SILT_TOOLS),$(CURDIR)/.tools)
-CLUSTER_TOOLS = $(or $(SILT_CLUSTER_TOOLS),$(CURDIR)/.tools-cluster)
+# Under root the servers run as nobody, who may not be able to reach the checkout.
+OWN_TOOLS = $(if $(filter 0,$(shell id -u)),/opt/silt-tools,$(CURDIR)/.tools)
+TOOLS = $(or $(SILT_TOOLS),$(OWN_TOOLS))
+CLUSTER_TOOLS = $(or $(SILT_CLUSTER_TOOLS),$(OWN_TOOLS)-cluster)
 WITH_TOOLS = SILT_TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/bin"
 PYTHON_SOURCES = $(shell git ls-files '*.py' | grep -v -e /testdata/ -e /test_)
 

@@ -99,7 +99,9 @@ func (d *Destination) locateFile(c *Checker, base string) {
 	path := cmp.Or(d.Credentials.URL.Reveal(), d.Credentials.Database)
 	path = strings.TrimPrefix(path, "duckdb:///")
 	if d.BucketURL != "" && path == "" && c.Pos("bucket_url").File == d.Pos.File {
-		c.Errorf("bucket_url", "a duckdb destination takes its file from credentials")
+		c.decoder.ignored = append(c.decoder.ignored, Problem{
+			Pos: c.Pos("bucket_url"), Path: join(c.path, "bucket_url"), Message: "has no effect: a duckdb destination takes its file from credentials",
+		})
 	}
 	switch {
 	case path == ":memory:" || strings.HasPrefix(path, "md:") || strings.Contains(absolute(base, path), "://"):

@@ -71,7 +71,7 @@ func (c *Checker) Missing(key string) {
 	section, rest, _ := strings.Cut(c.path, ".")
 	if table, ok := settingsTables[section]; ok && !strings.ContainsAny(rest, "[") && !strings.Contains(rest, ".resources.") {
 		table += "." + rest
-		variable := looseKey(strings.ReplaceAll(table+"."+key, ".", "__"))
+		variable := strings.ToUpper(looseKey(strings.ReplaceAll(table+"."+key, ".", "__")))
 		problem.Class = Absent
 		problem.Hint = fmt.Sprintf("Set it here, under [%s] in .dlt/secrets.toml or .dlt/config.toml, or as %s in the environment.", table, variable)
 	}

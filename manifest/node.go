@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Kind is the shape of a Node.
@@ -54,13 +55,21 @@ func (n *Node) index(key string) int {
 		return -1
 	}
 	return slices.IndexFunc(n.Children, func(c *Node) bool {
-		return c.Key == key || c.Loose && looseKey(c.Key) == looseKey(key)
+		return c.Key == key || c.Loose && sameLoosely(c.Key, key)
 	})
 }
 
-var looseKeys = strings.NewReplacer("-", "_", ".", "_", " ", "_")
+// looseKey spells a key as an environment variable would, but in lower case.
+func looseKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '.' || r == ' ' {
+			return '_'
+		}
+		return unicode.ToLower(r)
+	}, key)
+}
 
-func looseKey(key string) string { return looseKeys.Replace(strings.ToUpper(key)) }
+func sameLoosely(a, b string) bool { return len(a) == len(b) && looseKey(a) == looseKey(b) }
 
 // Set stores value under key. A null node becomes a mapping.
 func (n *Node) Set(key string, value *Node) {

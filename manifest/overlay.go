@@ -110,7 +110,7 @@ func overlay(t reflect.Type, own, setting *Node) *Node {
 	}
 	for _, entry := range setting.Children {
 		key := entry.Key
-		if i := slices.IndexFunc(own.Children, func(c *Node) bool { return entry.Loose && looseKey(c.Key) == looseKey(key) }); i >= 0 {
+		if i := slices.IndexFunc(own.Children, func(c *Node) bool { return entry.Loose && sameLoosely(c.Key, key) }); i >= 0 {
 			key = own.Children[i].Key
 		}
 		if value := overlay(t, own.Get(key), entry); value != nil && key != WholeValue {

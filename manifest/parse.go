@@ -18,6 +18,7 @@ const (
 	MaxFileBytes = 4 << 20
 	maxValues    = 200_000
 	maxDepth     = 100
+	maxKeys      = 10_000 // of one mapping
 )
 
 // Parse reads one YAML document, with its aliases and merge keys expanded. The
@@ -124,6 +125,11 @@ func bareVariable(y *yaml.Node) string {
 
 func (p *parser) mapping(n *Node, y *yaml.Node, depth int) {
 	n.Kind = Mapping
+	if len(y.Content) > 2*maxKeys {
+		p.fail(y, "the mapping exceeds the limit of %d keys", maxKeys)
+		p.stopped = true
+		return
+	}
 	seen := map[string]*Node{}
 	var merged []*Node
 	for i := 0; i < len(y.Content); i += 2 {

@@ -10,7 +10,7 @@ import (
 
 // LooksSecret reports whether a key, header or variable of this name is likely to hold a secret.
 func LooksSecret(name string) bool {
-	name = strings.ToLower(looseKey(name))
+	name = looseKey(name)
 	has := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 	}
@@ -26,7 +26,7 @@ func LooksSecret(name string) bool {
 
 var urlSecrets = sync.OnceValues(func() (password, parameter *regexp.Regexp) {
 	// The password runs to the last @, since people do not always escape theirs.
-	return regexp.MustCompile(`://[^/:@\s]*:(\S+)@`), regexp.MustCompile(`(?:^|[?&;\s])([\w.-]+)=('[^']*'|[^&;\s]+)`)
+	return regexp.MustCompile(`://[^/:@\s]*:(.+)@`), regexp.MustCompile(`(?:^|[?&;\s])([\w.-]+)=('[^']*'|[^&;\s]+)`)
 })
 
 // URLSecrets returns the password and the secret parameters of a URL or a connection string.
@@ -36,10 +36,12 @@ func URLSecrets(text string) []string {
 	}
 	var secrets []string
 	password, parameter := urlSecrets()
-	if match := password.FindStringSubmatch(text); match != nil {
+	u, err := url.Parse(text)
+	webAddress := err == nil && u.User == nil && strings.HasPrefix(u.Scheme, "http") // a port, and an @ further on
+	if match := password.FindStringSubmatch(text); match != nil && !webAddress {
 		secrets = append(secrets, match[1])
 	}
-	if u, err := url.Parse(text); err == nil && u.User != nil {
+	if err == nil && u.User != nil {
 		if plain, ok := u.User.Password(); ok {
 			secrets = append(secrets, plain)
 		}

@@ -105,6 +105,15 @@ func TestSettingsComeInOrder(t *testing.T) {
 		manifest.Credentials{Host: "dev.secrets.toml", Port: 1, Username: "typed"})
 }
 
+func TestPasswordFromVariableIsEscaped(t *testing.T) {
+	project := files{"dlt_project.yml": "destinations: {pg: {type: postgres, credentials: 'postgres://u:{env.PW}@h/d'}}"}
+	for _, password := range []string{"a/b@c%", "a%2Fb%40c%25"} {
+		c := load(t, project, "", "PW="+password)
+		equal(t, c.Project.Destinations[0].Credentials.URL.Reveal(), "postgres://u:a%2Fb%40c%25@h/d")
+		equal(t, c.Secrets.Text("a/b@c%"), "***")
+	}
+}
+
 func TestSourceSettings(t *testing.T) {
 	c := load(t, files{
 		"dlt_project.yml": `

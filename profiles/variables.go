@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -85,6 +86,9 @@ func (v *variables) expand(n *manifest.Node, path string, shadowed []string) {
 			if manifest.LooksSecret(variable) {
 				v.config.AddSecret(value)
 			}
+			if _, address, isURL := strings.Cut(n.Text, "://"); isURL && strings.Contains(address, ":"+match+"@") {
+				value = urlPassword(value)
+			}
 		} else if setting := v.settings.Get(name); setting != nil && !slices.Contains(shadowed, name) {
 			if slices.Contains(v.active, name) {
 				fail(manifest.Invalid, "variables refer to each other in a cycle: %s -> %s", strings.Join(v.active, " -> "), name)
@@ -102,4 +106,12 @@ func (v *variables) expand(n *manifest.Node, path string, shadowed []string) {
 		return value
 	})
 	v.done[n] = true
+}
+
+// urlPassword escapes a password for its place in a URL, unless it is escaped already.
+func urlPassword(password string) string {
+	if _, err := url.PathUnescape(password); err == nil && strings.Contains(password, "%") && !strings.ContainsAny(password, "/?#@ ") {
+		return password
+	}
+	return strings.TrimPrefix(url.UserPassword("", password).String(), ":")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 )
@@ -29,7 +30,12 @@ func (c *call) confirm(question string, items []string) error {
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	var answer string
+	var unanswered <-chan time.Time
+	if !isTerminal(c.stdin) { // a scheduler's pipe may stay open for ever
+		unanswered = time.After(3 * time.Second)
+	}
 	select {
+	case <-unanswered:
 	case answer = <-answers:
 	case <-c.ctx.Done():
 	}

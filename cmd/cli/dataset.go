@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -138,14 +139,16 @@ func datasetSchema(c *call, d *runner.Dataset) error {
 func datasetDrop(c *call) error {
 	var info *runner.DatasetInfo
 	err := reading(func(_ *call, d *runner.Dataset) (err error) { info, err = d.Info(c.ctx); return err })(c)
-	if err != nil {
-		return err
-	}
 	dropped, items := []string{}, []string{}
+	if err != nil && exitCode(err) != ExitFailed || c.ctx.Err() != nil {
+		return cmp.Or(err, c.ctx.Err())
+	} else if err != nil { // a damaged dataset must be one that can be dropped
+		info, items = &runner.DatasetInfo{Location: "its destination"}, append(items, "its tables, which cannot be listed: "+err.Error())
+	}
 	for _, t := range info.Tables {
 		dropped, items = append(dropped, t.Name), append(items, fmt.Sprintf("table %s (%s)", t.Name, count(t.Rows, "row")))
 	}
-	items = append(items, fmt.Sprintf("the schemas, cursors and %s at %s", count(int64(info.Loads), "load record"), info.Location))
+	items = append(items, "the schemas, cursors and records of loads at "+info.Location)
 	if err := c.confirm("Drop dataset "+c.name+"?", items); err != nil {
 		return err
 	}

@@ -47,6 +47,10 @@ func (c *call) helpFlags(flags []cli.Flag) {
 		for _, noise := range []string{" (default: false)", " (default: 0)"} {
 			usage = strings.TrimSuffix(usage, noise)
 		}
+		if words := strings.Fields(names); len(words) > 1 {
+			placeholder := words[len(words)-1]
+			usage = strings.NewReplacer(", as "+placeholder, "", ", by "+placeholder, "").Replace(usage)
+		}
 		names, _, _ = strings.Cut(names, " [") // the repeat of a flag that takes a list
 		rows = append(rows, []string{names, usage})
 	}

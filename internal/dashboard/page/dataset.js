@@ -16,7 +16,7 @@ function schemaChanges(base, place, { revisions }) {
     faint(`${moment(revision.inserted_at)} UTC`),
     revision.added.length
       ? table(["Table", "Change", "Columns"], revision.added.map((t) => [
-        t.name, revision.new_tables.includes(t.name) ? "created" : "widened",
+        t.name, revision.new_tables.includes(t.name) ? "created" : "added",
         t.columns.map((c) => h("span", { class: "chip" }, c.name, " ", h("span", { class: "faint" }, c.data_type))),
       ]))
       : faint("Only hints changed.")));
@@ -29,13 +29,14 @@ const TABS = {
   sql: ["SQL", sqlConsole],
 };
 
-function datasetPage(place, { traces }) {
+function datasetPage(place, { project, traces }) {
+  const folder = project.manifest.slice(0, project.manifest.lastIndexOf("/") + 1);
   const base = { dataset: place.dataset, destination: place.destination };
   const tab = Object.hasOwn(TABS, place.tab) ? place.tab : "overview";
   return [
     h("h1", {}, place.dataset),
     later(api("dataset", base).then((dataset) => [
-      faint(`${dataset.info.destination} (${dataset.info.type}) · ${dataset.info.location}`),
+      faint(`${dataset.info.destination} (${dataset.info.type}) · ${dataset.info.location.replace(folder, "")}`),
       h("div", { class: "tabs" }, Object.entries(TABS).map(([name, [title]]) => link({ ...base, tab: name }, title, name === tab))),
       dataset.info.loads || dataset.tables.length
         ? TABS[tab][1](base, place, dataset, traces)

@@ -25,7 +25,7 @@ function checkResults(traces, dataset) {
 function projectPage({ project, traces }) {
   return [
     h("h1", {}, project.name),
-    faint(project.manifest + (project.profile ? ` · profile ${project.profile}` : "")),
+    faint(project.profile ? `Profile ${project.profile}` : "No profile"),
     card("Lineage", lineage(project, traces)),
     card("Last runs", lastRuns(project, traces)),
     card("Checks", checkResults(traces)),
