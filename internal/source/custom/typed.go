@@ -70,9 +70,10 @@ func restore(row *record.Row, t *record.Token, letter byte, text string) {
 	case 'n':
 		n, isNumber := record.ParseNumber(text)
 		_, fraction, _ := strings.Cut(text, ".")
-		if digits, fits := n.Decimal(schema.MaxDigits, len(fraction)); isNumber && fits && len(fraction) <= schema.MaxDigits {
+		scale := min(max(len(strings.TrimRight(fraction, "0")), 9), schema.MaxDigits) // 9 is dlt's for a new column
+		if digits, fits := n.Decimal(schema.MaxDigits, scale); isNumber && fits {
 			raw := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(row.Scratch(), digits.LowBits()), uint64(digits.HighBits()))
-			t.Kind, t.Text, t.Scale = record.Decimal, row.Keep(raw), int8(len(fraction))
+			t.Kind, t.Text, t.Scale = record.Decimal, row.Keep(raw), int8(scale)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func parseURL(text string) (a address, err error) {
 		return a, nil
 	}
 	a.driver = scheme
-	if first := strings.IndexByte(rest, '@'); first >= 0 && !strings.HasPrefix(rest, "/") && strings.IndexAny(rest, ":@") < strings.IndexByte(rest+"/", '/') {
+	if first := strings.IndexByte(rest, '@'); first >= 0 && namesUser(rest[:first]) {
 		beforeOptions, _, _ := strings.Cut(rest[first:], "?")
 		at := first + strings.LastIndexByte(beforeOptions, '@')
 		user, password, _ := strings.Cut(rest[:at], ":")
@@ -85,6 +85,14 @@ func parseURL(text string) (a address, err error) {
 		return a, errors.New("the URL's parameters are not valid")
 	}
 	return a, nil
+}
+
+// namesUser tells user:password from a path or a parameter that leads up to an @.
+func namesUser(text string) bool {
+	beforeSlash, afterSlash, hasSlash := strings.Cut(text, "/")
+	_, password, hasColon := strings.Cut(beforeSlash, ":")
+	_, notPort := strconv.ParseUint(password, 10, 16)
+	return !hasSlash || hasColon && (notPort != nil || !strings.Contains(afterSlash, "?"))
 }
 
 func unescape(text string) string {

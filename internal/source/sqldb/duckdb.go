@@ -97,7 +97,7 @@ func (d duckFile) read(ctx context.Context, q query, emit func(record.Batch) err
 
 func (d duckFile) close() error { return d.db.Close() }
 
-// duckBatch restores the JSON type, which Arrow carries as plain text.
+// duckBatch restores the columns' names, and the JSON type, which Arrow carries as plain text.
 type duckBatch struct {
 	record.Batch
 	fields []schema.Column
@@ -108,7 +108,8 @@ func (b duckBatch) Fields() []schema.Column { return b.fields }
 func (b duckBatch) Decode(row *record.Row, v record.Visitor) error {
 	return b.Batch.Decode(row, record.VisitFunc(func(row *record.Row) error {
 		for i := range b.fields {
-			if t := &row.Tokens[i+1]; b.fields[i].Type == schema.JSON && t.Kind == record.Text {
+			t := &row.Tokens[i+1]
+			if t.Key = b.fields[i].Name; b.fields[i].Type == schema.JSON && t.Kind == record.Text {
 				decodeJSON(row, t, record.Bytes(t.Text))
 			}
 		}

@@ -39,6 +39,7 @@ func openMySQL(ctx context.Context, a address) (database, error) {
 		return nil, err
 	}
 	m := &mySQL{session{db: sql.OpenDB(connector), encode: appendPlain, mark: mysqlError, begin: []string{
+		"SET NAMES utf8mb4",
 		"SET time_zone = '+00:00', net_write_timeout = 3600", // the server must wait while the pipeline is busy
 		"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 		"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
