@@ -119,6 +119,6 @@ def run(source: str) -> None:
         channel.outgoing.flush()
     except KeyboardInterrupt:
         sys.exit(130)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - whatever user code raises is reported
         channel.send(error=describe(error))
         sys.exit(1)

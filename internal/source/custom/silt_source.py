@@ -24,10 +24,22 @@ from silt_shim import Channel, UsageError, load_file, to_arrow
 Json = dict[str, Any]
 
 RUN_PARAMETERS = {"resource", "state", "start_value", "end_value"}
-COLUMN_HINTS = (
-    "data_type precision scale timezone nullable primary_key merge_key dedup_sort hard_delete "
-    "partition unique sort cluster description"
-).split()
+COLUMN_HINTS = [
+    "data_type",
+    "precision",
+    "scale",
+    "timezone",
+    "nullable",
+    "primary_key",
+    "merge_key",
+    "dedup_sort",
+    "hard_delete",
+    "partition",
+    "unique",
+    "sort",
+    "cluster",
+    "description",
+]
 
 
 class Output:
@@ -44,7 +56,7 @@ class Output:
     def typed(self, value: Any) -> Any:
         """Spell what JSON lacks. The letters are read by typed.go."""
         if isinstance(value, datetime.datetime):
-            return None if value != value else value.isoformat()  # pandas' NaT is unequal to itself
+            return None if type(value).__name__ == "NaTType" else value.isoformat()  # pandas' missing time
         if isinstance(value, datetime.date):
             return f"{self.mark}d{value.isoformat()}"
         if isinstance(value, datetime.time):
@@ -221,7 +233,9 @@ class DltBridge:
         self.tables: Json = {}  # each resource's own table, when it first yields
         values = {"sources": {**call["settings"], **(call["arguments"] or {})}}
         provider = from_dlt("common.configuration.providers.CustomLoaderDocProvider")("silt", lambda: values)
-        self.container[from_dlt("common.configuration.specs.PluggableRunContext")].providers.providers.insert(0, provider)
+        self.container[from_dlt("common.configuration.specs.PluggableRunContext")].providers.providers.insert(
+            0, provider
+        )
 
     def decorates(self, value: Any) -> bool:
         if isinstance(value, (list, tuple)):
@@ -329,7 +343,9 @@ class DltBridge:
             "write_disposition": disposition if isinstance(disposition, dict) else table.get("write_disposition"),
             "columns": column_hints({name: c for name, c in own.items() if name != "_dlt_id"}),
             "nested_hints": {
-                path if isinstance(path, str) else ".".join(path): {"columns": column_hints(nested.get("columns") or {})}
+                path if isinstance(path, str) else ".".join(path): {
+                    "columns": column_hints(nested.get("columns") or {})
+                }
                 for path, nested in (written.get("nested_hints") or {}).items()
             },
             "schema_contract": table.get("schema_contract") or source.schema_contract,
