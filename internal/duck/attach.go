@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"silt/internal/fault"
@@ -35,6 +36,8 @@ type attachment struct {
 // fileLocks order this process's own users of a file, whom the operating
 // system's locks do not tell apart.
 var fileLocks sync.Map
+
+var catalogs atomic.Int64
 
 // Attach opens a database file in the instance and returns its catalog's name.
 // The file is held until every user has called detach, or the instance closes.
@@ -83,7 +86,7 @@ func (db *DB) tryAttach(ctx context.Context, path string, mode Mode) (*attachmen
 	if !try() {
 		return nil, locked("")
 	}
-	a := &attachment{catalog: "silt_db" + strconv.FormatInt(instances.Add(1), 10), unlock: unlock}
+	a := &attachment{catalog: "silt_db" + strconv.FormatInt(catalogs.Add(1), 10), unlock: unlock}
 	err := db.Run(ctx, "ATTACH "+Literal(path)+" AS "+a.catalog+options)
 	if err == nil {
 		return a, nil

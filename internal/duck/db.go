@@ -28,13 +28,28 @@ type DB struct {
 	*sql.DB
 	handle api.Database // the same instance, for Arrow
 	spill  string
+	free   func()
 	use    atomic.Pointer[string] // the statement that picks the default catalog
 
 	mu       sync.Mutex
 	attached map[string]*attachment
 }
 
-var instances atomic.Int64
+// freeNames are spellings of "duckdb::memory:". Arrow needs the instance's C
+// handle, which the driver gives up only through its cache of named instances.
+// Its URL parser refuses DuckDB's usual ":memory:name", so letter case tells
+// the 64 instances that may be open at once apart.
+var freeNames = sync.OnceValue(func() chan string {
+	names := make(chan string, 1<<6)
+	for capitals := range cap(names) {
+		name := []byte("duckdb::memory:")
+		for i := range 6 {
+			name[i] -= byte(capitals>>i&1) * ('a' - 'A')
+		}
+		names <- string(name)
+	}
+	return names
+})
 
 // Open starts an instance with an empty database in memory. It keeps to the
 // run's cores and memory, and spills to a folder of its own under e.Dir.
@@ -52,14 +67,14 @@ func Open(e env.Env) (*DB, error) {
 		"temp_directory":               {db.spill},
 		"memory_limit":                 {strconv.FormatInt(e.EngineMemory(), 10) + "B"},
 	}
-	// A named instance goes into the driver's cache, where Arrow finds it. The
-	// prefix lets the name pass the driver's URL parser.
-	name := "duckdb::memory:silt" + strconv.FormatInt(instances.Add(1), 10)
+	name := <-freeNames()
+	db.free = sync.OnceFunc(func() { freeNames() <- name })
 	connector, err := duckdb.NewConnector(name+"?"+settings.Encode(), func(conn driver.ExecerContext) error {
 		_, err := conn.ExecContext(context.Background(), db.setup(), nil)
 		return err
 	})
 	if err != nil {
+		db.free()
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	db.DB = sql.OpenDB(connector)
@@ -71,7 +86,7 @@ func Open(e env.Env) (*DB, error) {
 	}
 	var message string
 	if api.GetOrCreateFromCache(duckdb.GetInstanceCache(), name, &db.handle, config, &message) == api.StateError {
-		return nil, errors.Join(errors.New("start DuckDB: "+message), db.DB.Close())
+		return nil, errors.Join(errors.New("start DuckDB: "+message), db.Close())
 	}
 	return db, nil
 }
@@ -113,6 +128,7 @@ func (db *DB) Run(ctx context.Context, query string, args ...any) error {
 func (db *DB) Close() error {
 	err := db.DB.Close()
 	api.Close(&db.handle)
+	db.free()
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for path, a := range db.attached {
