@@ -31,7 +31,12 @@ _silt() {
 if [ "$funcstack[1]" = _silt ]; then _silt "$@"; else compdef _silt silt; fi
 `},
 	{"fish", "silt completion fish > ~/.config/fish/completions/silt.fish",
-		`complete -c silt -f -a '(silt __complete (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null)'
+		`function __silt_complete
+    set -l words (commandline -opc)
+    set -l partial (commandline -ct)
+    $words[1] __complete $words[2..-1] "$partial" 2>/dev/null
+end
+complete -c silt -f -a '(__silt_complete)'
 `},
 }
 
