@@ -1,11 +1,8 @@
 package manifest
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -24,17 +21,12 @@ const (
 // Parse reads one YAML document, with its aliases and merge keys expanded. The
 // tree is nil if the problems leave nothing to go on with.
 func Parse(file string, text []byte) (*Node, Problems) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var document, second yaml.Node
-	err := decoder.Decode(&document)
-	if errors.Is(err, io.EOF) {
-		return &Node{Kind: Mapping, Pos: Pos{file, 1, 1}}, nil
-	}
-	if err == nil {
-		err = decoder.Decode(&second)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	document, second, err := readDocuments(text)
+	if err != nil {
 		return nil, Problems{syntaxProblem(file, text, err)}
+	}
+	if len(document.Content) == 0 {
+		return &Node{Kind: Mapping, Pos: Pos{file, 1, 1}}, nil
 	}
 	p := parser{file: file}
 	if len(second.Content) > 0 && second.Content[0].Tag != "!!null" {
@@ -45,31 +37,6 @@ func Parse(file string, text []byte) (*Node, Problems) {
 		return nil, p.problems
 	}
 	return root, p.problems
-}
-
-func syntaxProblem(file string, text []byte, err error) Problem {
-	problem := Problem{Pos: Pos{file, 1, 1}, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if _, err := fmt.Sscanf(problem.Message, "line %d:", &problem.Pos.Line); err == nil {
-		_, problem.Message, _ = strings.Cut(problem.Message, ": ")
-	}
-	// The name of an unknown anchor may be a password that starts with *.
-	if name, ok := strings.CutPrefix(problem.Message, "unknown anchor '"); ok {
-		before, _, _ := bytes.Cut(text, []byte("*"+strings.TrimSuffix(name, "' referenced")))
-		problem.Pos.Line, problem.Message = bytes.Count(before, []byte("\n"))+1, "an alias names no anchor"
-	}
-	problem.Message = "not valid YAML: " + problem.Message
-	lines := strings.Split(string(text), "\n")
-	line := lines[min(max(problem.Pos.Line, 1), len(lines))-1]
-	problem.Pos.Column += len(line) - len(strings.TrimLeft(line, " "))
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t") || strings.Contains(problem.Message, "tab character"):
-		problem.Hint = "Indent with spaces, not tabs."
-	case strings.Contains(line, `:\`) || strings.Contains(problem.Message, "escape"):
-		problem.Hint = "Put text with backslashes in single quotes."
-	case strings.Contains(line, ": *") || strings.Contains(line, ": {"):
-		problem.Hint = `Quote text that starts with * or {, as in "*.csv".`
-	}
-	return problem
 }
 
 type parser struct {

@@ -93,7 +93,7 @@ func Suggest(word string, choices []string) string {
 func nearest(word string, choices []string) string {
 	const longest = 100 // comparing is quadratic
 	word = strings.ToLower(word)
-	best, bestDistance := "", min(3, max(1, len(word)/3))+1
+	best, bestDistance := "", min(3, max(1, len(word)/3), len(word)-1)+1
 	for _, choice := range choices {
 		if len(word) > longest || len(choice) > longest {
 			continue

@@ -23,6 +23,11 @@ func Resolve(tree *Node, root, profile string, settings Settings) Resolved {
 		d.expected(tree, "", "a mapping of sections such as sources and pipelines")
 		return Resolved{Project: project, Problems: d.problems}
 	}
+	for _, kind := range Entities() {
+		if section := tree.Get(kind.Section()); !section.IsNull() && section.Kind != Mapping && (section.Kind != List || len(section.Children) > 0) {
+			d.expected(tree.Remove(kind.Section()), kind.Section(), "a mapping from names to "+kind.Section())
+		}
+	}
 	imply(tree, settings)
 	applySettings(tree, settings)
 	d.object(reflect.ValueOf(project).Elem(), tree, "")

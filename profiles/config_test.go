@@ -183,7 +183,9 @@ func TestMistakes(t *testing.T) {
 		variables += fmt.Sprintf("  v%d: '{v%d}{v%[2]d}'\n", i, i-1)
 	}
 	for text, want := range map[string]string{
-		"pipelins: {}":                                             `1:1: unknown key "pipelins" (did you mean "pipelines"?)`,
+		"pipelins: {}": `1:1: unknown key "pipelins" (did you mean "pipelines"?)`,
+		"sources:\n  a:\n    type: x\n   b: 1\nc: 2": "4:4: not valid YAML",
+		"sources: [a]":                                             "expected a mapping from names to sources",
 		"- a":                                                      "1:1: expected a mapping of sections",
 		"sources:\n\ta: 1":                                         "Indent with spaces",
 		"runtime: {}\nruntime: {}":                                 `2:1: duplicate key "runtime"; it is already on line 1`,

@@ -49,6 +49,9 @@ func (p *Project) Run(ctx context.Context, o RunOptions) ([]Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(jobs) == 0 {
+		return nil, manifest.Problems{{Pos: manifest.Pos{File: p.relative(p.config.File)}, Message: "there is no pipeline or transformation to run"}}
+	}
 	s := &scheduler{jobs: jobs, outcomes: make([]Outcome, len(jobs)), running: map[*job]bool{}, options: o}
 	s.project, s.slots = p.shared(min(cmp.Or(o.Parallel, 4), len(jobs)))
 	s.changed = sync.NewCond(&s.mu)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"silt/datasets"
+	"silt/internal/load"
 	"silt/internal/rowstep"
 	"silt/manifest"
 )
@@ -30,6 +32,8 @@ func Validate(ctx context.Context, path string, options ...Option) (*Validation,
 	problems := slices.Concat(p.settingsProblems(), p.config.OtherProfiles())
 	for _, check := range []func(context.Context) manifest.Problems{
 		p.expressionProblems,
+		p.hintProblems,
+		p.layoutProblems,
 		p.stepProblems,
 		p.sourceProblems,
 	} {
@@ -75,6 +79,33 @@ func (p *Project) expressionProblems(context.Context) (problems manifest.Problem
 				problems = append(problems, problemAt(source.Pos, "sources."+source.Name, err)...)
 			}
 		})
+	}
+	return problems
+}
+
+// hintProblems finds hints of file resources that contradict each other. Other kinds of source complete theirs when they run.
+func (p *Project) hintProblems(context.Context) (problems manifest.Problems) {
+	for _, source := range p.manifest.Sources {
+		manifest.Walk(source, func(resource *manifest.FileResource) {
+			_, err := load.WriteOf(resource.Over(source.WithArgs.Hints), func(name string) string { return name }, load.NewID(""))
+			problems = append(problems, problemAt(resource.Pos, "sources."+source.Name, err)...)
+		})
+	}
+	return problems
+}
+
+func (p *Project) layoutProblems(ctx context.Context) (problems manifest.Problems) {
+	for _, d := range p.manifest.Destinations {
+		if d.Type != "filesystem" || d.Layout == "" {
+			continue
+		}
+		local := *d
+		local.BucketURL = p.env.Dir // opening creates nothing, and this way needs no credentials
+		opened, err := datasets.Open(ctx, p.env, &local, "check")
+		if err == nil {
+			err = opened.Close()
+		}
+		problems = append(problems, problemAt(d.Pos, "", err)...)
 	}
 	return problems
 }
