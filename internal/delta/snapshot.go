@@ -26,6 +26,9 @@ func (t Table) wrap(err error) error {
 // Key is where a file of the table lies in its store.
 func (t Table) Key(f File) (string, error) {
 	path := unescapePath(f.Path)
+	if !strings.Contains(f.Path, ":") && !strings.HasPrefix(path, "/") && !strings.Contains(path, "../") {
+		return t.Dir + path, nil
+	}
 	scheme, rest, _ := strings.Cut(path, ":")
 	switch {
 	case strings.HasPrefix(f.Path, "file:/"):

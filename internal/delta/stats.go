@@ -77,6 +77,12 @@ func (f Footer) Rows() int64 { return f.meta.NumRows }
 // Has reports whether the file has a column.
 func (f Footer) Has(name string) bool { return f.meta.Schema.Root().FieldIndexByName(name) >= 0 }
 
+// IsTime reports whether the file has a column of times of day, a type that Delta lacks.
+func (f Footer) IsTime(name string) bool {
+	column := f.meta.Schema.ColumnIndexByName(name)
+	return column >= 0 && f.meta.Schema.Column(column).PhysicalType() != parquet.Types.ByteArray
+}
+
 // Stats gathers the statistics of these fields. Those of floats hold only for a
 // writer that gives no bounds beside a NaN, as silt's own and DuckDB do.
 func (f Footer) Stats(fields Fields) Stats {

@@ -3,11 +3,11 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -42,14 +42,14 @@ func (w *walk) folder(ctx context.Context, dir string, above []fs.FileInfo) erro
 		if w.Limit > 0 && len(w.found) >= w.Limit {
 			break
 		}
-		switch {
-		case !strings.HasSuffix(key, "/"):
+		switch isFolder := strings.HasSuffix(key, "/"); {
+		case isFolder && w.Shallow || !isFolder && w.KeysOnly:
+			w.found = append(w.found, Object{Key: key})
+		case !isFolder:
 			var info fs.FileInfo
 			if info, err = os.Stat(w.URL(key)); err == nil {
 				w.found = append(w.found, objectOf(key, info))
 			}
-		case w.Shallow:
-			w.found = append(w.found, Object{Key: key})
 		default:
 			err = w.folder(ctx, key, append(above, self))
 		}
@@ -94,6 +94,6 @@ func (w *walk) entries(dir string) ([]string, fs.FileInfo, error) {
 }
 
 func objectOf(key string, info fs.FileInfo) Object {
-	tag := fmt.Sprintf("%x-%x", info.ModTime().UnixNano(), info.Size())
+	tag := strconv.FormatInt(info.ModTime().UnixNano(), 16) + "-" + strconv.FormatInt(info.Size(), 16)
 	return Object{Key: key, Size: info.Size(), Modified: info.ModTime(), ETag: tag}
 }

@@ -55,6 +55,8 @@ type Query struct {
 	Limit  int    // 0 is no limit
 	// Shallow lists a folder below the prefix as one entry, whose key ends with a slash.
 	Shallow bool
+	// KeysOnly lets a store leave out the rest of each Object, where that is quicker.
+	KeysOnly bool
 }
 
 // Open returns the store at a folder, a file:// URL or an s3:// URL. It creates nothing.

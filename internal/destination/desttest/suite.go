@@ -19,7 +19,7 @@ func Run(t *testing.T, config *manifest.Destination) {
 	for name, test := range map[string]func(*Harness){
 		"empty": emptyDataset, "types": everyType, "append": appendAndEvolve, "replace": replace, "merge": mergeByKey,
 		"history": history, "recreate": recreateAndDrop, "repeat": repeatedLoad, "conflict": staleState, "rejected": rejectedLoad,
-		"loads": scanByLoad, "overlap": overlappingCommits, "drop": dropDataset, "interrupted": interruptedCommit,
+		"loads": scanByLoad, "overlap": overlappingCommits, "drop": dropDataset, "fresh": freshMerge, "interrupted": interruptedCommit,
 	} {
 		t.Run(name, func(t *testing.T) { test(New(t, config, "ds_"+name)) })
 	}
@@ -100,6 +100,16 @@ func recreateAndDrop(h *Harness) {
 	}
 	h.Load(Append, Orders("2:c")...)
 	h.ExpectOrders("2:c")
+}
+
+func freshMerge(h *Harness) {
+	h.Load(Merge, Orders("1:a", "2:b")...)
+	pkg := h.Package(Merge, "orders", "SELECT 'key' AS id, unnest([1, 2]) AS v")
+	pkg.Families[0].Fresh = true
+	h.Commit(pkg)
+	if h.Expect("orders", "* EXCLUDE _dlt_load_id", "key:2"); len(h.Head("p").Tables) != 1 {
+		h.T.Errorf("tables: %v", h.Head("p").Tables.Names())
+	}
 }
 
 func repeatedLoad(h *Harness) {

@@ -12,6 +12,10 @@ func TestDuckDB(t *testing.T) {
 	Run(t, &manifest.Destination{Type: "duckdb", Credentials: manifest.Credentials{URL: manifest.Secret(filepath.Join(t.TempDir(), "all.duckdb"))}})
 }
 
+func TestPostgres(t *testing.T) {
+	Run(t, &manifest.Destination{Type: "postgres", Credentials: manifest.Credentials{URL: manifest.Secret(testenv.Postgres(t))}})
+}
+
 func TestDelta(t *testing.T) {
 	Run(t, &manifest.Destination{Type: "delta", BucketURL: filepath.Join(t.TempDir(), "a [b]='c'")})
 }

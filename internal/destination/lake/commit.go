@@ -90,13 +90,17 @@ func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build f
 	go func() { probed <- l.probe(ctx) }()
 	defer func() { <-probed }()
 	for try := range commitTries {
-		m, err := l.steady(ctx, pipeline)
+		last, err := l.settle(ctx)
 		if err != nil {
 			return err
 		}
-		r, err := build(m)
-		if err != nil && l.overtaken(ctx, m) {
-			continue // the other commit may have deleted files that build was reading
+		var r *record
+		m, err := l.read(ctx, last, pipeline)
+		if err == nil {
+			r, err = build(m)
+		}
+		if err != nil && l.overtaken(ctx, last) {
+			continue // what was read may have been half of another commit
 		}
 		if err != nil || r == nil {
 			return err
@@ -114,9 +118,9 @@ func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build f
 	return fault.Passing(fmt.Errorf("%w, %d times in a row", destination.ErrConflict, commitTries))
 }
 
-func (l *Lake) overtaken(ctx context.Context, m *moment) bool {
-	newest, _ := l.listRecords(ctx, 1)
-	return len(newest) > 0 && newest[0].seq > m.record.Seq
+func (l *Lake) overtaken(ctx context.Context, last *record) bool {
+	newest, _ := l.newestRecord(ctx)
+	return newest.seq > last.Seq
 }
 
 // seal checks the record's keys and lists its staged files for deletion.

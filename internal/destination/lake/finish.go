@@ -124,8 +124,8 @@ func (l *Lake) move(ctx context.Context, r *record, m move) error {
 }
 
 func (l *Lake) isClosed(ctx context.Context, seq int64) (bool, error) {
-	newest, err := l.listRecords(ctx, 1)
-	return len(newest) == 0 || newest[0].seq != seq || newest[0].outcome != unfinished, err
+	newest, err := l.newestRecord(ctx)
+	return newest.seq != seq || newest.outcome != unfinished, err
 }
 
 func (l *Lake) commitDelta(ctx context.Context, c *change, intent delta.Change, txn delta.Txn) (wrote bool, err error) {

@@ -60,7 +60,7 @@ func cutLast(text string) (before, after string) {
 
 // entries lists such files, oldest first: those of one name, or all for "".
 func (l *Lake) entries(ctx context.Context, dir, only string) ([]entry, error) {
-	objects, err := l.store.List(ctx, store.Query{Prefix: dir + only})
+	objects, err := l.store.List(ctx, store.Query{Prefix: dir + only, KeysOnly: true})
 	var entries []entry
 	for _, o := range objects {
 		rest, _ := cutLast(strings.TrimPrefix(o.Key, dir))
@@ -89,11 +89,11 @@ func (l *Lake) steady(ctx context.Context, pipeline string) (*moment, error) {
 			return nil, err
 		}
 		m, readErr := l.read(ctx, r, pipeline)
-		newest, err := l.listRecords(ctx, 1)
+		newest, err := l.newestRecord(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if len(newest) == 0 || newest[0].seq == r.Seq {
+		if newest.seq == r.Seq {
 			return m, readErr
 		}
 	}
@@ -195,7 +195,7 @@ func (l *Lake) lastLoad(ctx context.Context, r *record, versions map[string]entr
 	names := slices.Collect(maps.Keys(versions))
 	last := make([]string, len(names))
 	err := each(ctx, names, func(ctx context.Context, i int, name string) error {
-		later, err := l.store.List(ctx, store.Query{Prefix: loadsDir + name + "__", After: loadKey(name, known)})
+		later, err := l.store.List(ctx, store.Query{Prefix: loadsDir + name + "__", After: loadKey(name, known), KeysOnly: true})
 		for _, o := range later {
 			last[i] = max(last[i], loadIDOf(o.Key))
 		}

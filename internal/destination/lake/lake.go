@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -40,7 +41,8 @@ type Lake struct {
 	format format // of new plain files
 	layout *layout
 
-	immutable sync.Map // the content of bookkeeping files, by key and ETag
+	immutable sync.Map               // the content of bookkeeping files, by key and ETag
+	newest    atomic.Pointer[listed] // the last record that was seen done
 }
 
 // Open returns a dataset of a delta or filesystem destination. It creates nothing.

@@ -31,7 +31,7 @@ type layout struct {
 	prefix      string // as far as the character after {table_name}
 	placeholder *regexp.Regexp
 	rest        *regexp.Regexp // matches what follows the prefix
-	anyLoadID   *regexp.Regexp
+	namesLoads  bool           // a file's load id cannot be mistaken for another part of its name
 }
 
 // fileName is what a layout's placeholders stand for.
@@ -69,7 +69,7 @@ func parseLayout(pattern string) (*layout, error) {
 		at := len(strings.TrimSuffix(pattern[:strings.LastIndex(pattern, "{ext}")], "."))
 		pattern = pattern[:at] + ".{file_id}" + pattern[at:]
 	}
-	l := &layout{pattern: pattern, placeholder: regexp.MustCompile(`\{[^}]*\}`), anyLoadID: regexp.MustCompile(loadIDPattern)}
+	l := &layout{pattern: pattern, placeholder: regexp.MustCompile(`\{[^}]*\}`)}
 	known := fileName{}.values()
 	for _, found := range l.placeholder.FindAllString(pattern, -1) {
 		if _, ok := known[strings.Trim(found, "{}")]; !ok {
@@ -84,6 +84,8 @@ func parseLayout(pattern string) (*layout, error) {
 	if !fs.ValidPath(pattern) || strings.HasPrefix(pattern, "_dlt_") {
 		return nil, errors.New("it must be a relative path within the dataset")
 	}
+	l.namesLoads = regexp.MustCompile(`[^}\d]\{load_id\}[./_-]`).MatchString(pattern) && !strings.Contains(pattern, "timestamp") &&
+		strings.Index(pattern, "{load_id}") < strings.Index(pattern, "{file_id}")
 	l.prefix = before + "{table_name}" + after[:1]
 	l.rest = regexp.MustCompile("^" + l.restPattern(after[1:]) + "$")
 	return l, nil
@@ -121,26 +123,35 @@ func (l *layout) fill(pattern string, n fileName) string {
 // files. In a folder of the table's own, so are those of an earlier layout.
 func (l *layout) owns(prefix, key string) bool {
 	rest := key[len(prefix):]
-	return l.rest.MatchString(rest) || strings.HasSuffix(prefix, "/") && formatOf(key) != "" && l.anyLoadID.MatchString(rest)
+	return strings.HasSuffix(prefix, "/") && formatOf(key) != "" && findLoadID(rest) != "" || l.rest.MatchString(rest)
 }
 
 // loadOf is the one load whose rows a file holds, or "" if its name does not say.
 // rest is its key without the table's prefix.
 func (l *layout) loadOf(rest string) string {
-	if strings.Contains(rest, mixedMark) {
+	if !l.namesLoads || strings.Contains(rest, mixedMark) {
 		return ""
 	}
-	// Of the numbers in a name, only a load id has ten digits and then a fraction
-	// that does not run on into a file id.
-	found := l.anyLoadID.FindAllStringIndex(rest, -1)
-	if len(found) != 1 || !strings.Contains(l.pattern, "{load_id}") || strings.Contains(l.pattern, "timestamp") {
-		return ""
+	return findLoadID(rest)
+}
+
+// findLoadID returns the first ten digits in a name that a fraction and then a separator follow.
+func findLoadID(name string) string {
+	const wholeDigits = 10
+	digitsEnd := func(from int) int {
+		for from < len(name) && name[from] >= '0' && name[from] <= '9' {
+			from++
+		}
+		return from
 	}
-	id, after := rest[found[0][0]:found[0][1]], rest[found[0][1]:]
-	if strings.IndexByte(id, '.') != 10 || after == "" || !strings.ContainsAny(after[:1], "./_-") || strings.Contains(l.pattern, "{load_id}{") {
-		return ""
+	for start := 0; start < len(name); start++ {
+		dot := digitsEnd(start)
+		if end := digitsEnd(dot + 1); dot-start == wholeDigits && end > dot+1 && end < len(name) && name[dot] == '.' && strings.IndexByte("./_-", name[end]) >= 0 {
+			return name[start:end]
+		}
+		start = dot
 	}
-	return id
+	return ""
 }
 
 // newFileID returns ten hex digits, as dlt's file ids are, that sort by place.

@@ -46,7 +46,7 @@ func (l *Lake) readLoads(ctx context.Context, objects []store.Object) ([]destina
 	all := make([]knownLoad, len(objects))
 	var missing []int
 	for i, o := range objects {
-		if all[i] = byKey[o.Key]; all[i].ETag != o.ETag {
+		if all[i] = byKey[o.Key]; all[i].Key == "" || all[i].ETag != o.ETag {
 			all[i], missing = knownLoad{Key: o.Key, ETag: o.ETag}, append(missing, i)
 		}
 	}

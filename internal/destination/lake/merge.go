@@ -44,9 +44,13 @@ type mergeTable struct {
 type update struct{ places, column string }
 
 func (s *staging) merge(ctx context.Context, family *load.Family, tables []*table) ([]*edit, error) {
-	g, local := &target{s, map[string]*mergeTable{}}, &load.Family{Write: family.Write}
+	g, local := &target{s, map[string]*mergeTable{}}, &load.Family{Write: family.Write, Fresh: family.Fresh}
 	edits := make([]*edit, len(tables))
 	for i, t := range family.Tables {
+		if t.Def == nil { // it is being dropped
+			edits[i] = new(edit)
+			continue
+		}
 		files, err := s.localize(ctx, t.Files)
 		if err != nil {
 			return nil, err

@@ -134,7 +134,7 @@ func (l *Lake) vacuum(ctx context.Context, result *destination.Optimized, option
 		return err
 	}
 	// A commit that is under way may have to bring removed files back.
-	if newest, err := l.listRecords(ctx, 1); err != nil || len(newest) > 0 && newest[0].outcome == unfinished {
+	if newest, err := l.newestRecord(ctx); err != nil || newest.outcome == unfinished {
 		return err
 	}
 	for _, o := range garbage {

@@ -119,6 +119,25 @@ func (l *Lake) listRecords(ctx context.Context, count int) ([]listed, error) {
 	return records, err
 }
 
+// newestRecord returns the newest record, or one numbered 0. A local listing
+// reads the whole folder, so there it first looks whether anything has changed.
+func (l *Lake) newestRecord(ctx context.Context) (listed, error) {
+	if known := l.newest.Load(); known != nil && !l.remote() {
+		same, _ := l.store.Stat(ctx, known.Key)
+		if next, err := l.exists(ctx, recordKey(known.seq+1, ".json")); err == nil && !next && same.ETag == known.ETag {
+			return *known, nil
+		}
+	}
+	records, err := l.listRecords(ctx, 1)
+	if err != nil || len(records) == 0 {
+		return listed{outcome: done}, err
+	}
+	if records[0].outcome == done {
+		l.newest.Store(&records[0])
+	}
+	return records[0], nil
+}
+
 func (l *Lake) readRecord(ctx context.Context, at listed) (*record, error) {
 	content, err := l.readImmutable(ctx, at.Object)
 	if err != nil {
@@ -137,25 +156,26 @@ func (l *Lake) readRecord(ctx context.Context, at listed) (*record, error) {
 // settle returns the newest record, after finishing it if need be. Without
 // records it returns an empty one, numbered 0.
 func (l *Lake) settle(ctx context.Context) (*record, error) {
-	records, err := l.listRecords(ctx, 1)
-	if err != nil || len(records) == 0 {
+	newest, err := l.newestRecord(ctx)
+	if err != nil || newest.seq == 0 {
 		return &record{outcome: done}, err
 	}
-	r, err := l.readRecord(ctx, records[0])
+	r, err := l.readRecord(ctx, newest)
 	if err != nil || r.outcome != unfinished {
 		return r, err
 	}
-	l.env.Log.Debug("finishing a published commit", "record", l.store.URL(records[0].Key))
+	l.env.Log.Debug("finishing a published commit", "record", l.store.URL(newest.Key))
 	if r.outcome, err = l.finish(ctx, r, recovered); err != nil {
-		return nil, fmt.Errorf("finish commit %s: %w", l.store.URL(records[0].Key), err)
+		return nil, fmt.Errorf("finish commit %s: %w", l.store.URL(newest.Key), err)
 	}
 	return r, nil
 }
 
 // recordsAfter returns the records newer than seq.
 func (l *Lake) recordsAfter(ctx context.Context, seq int64) ([]*record, error) {
-	found, err := l.listRecords(ctx, 1)
-	if err == nil && len(found) > 0 && found[0].seq > seq+1 {
+	newest, err := l.newestRecord(ctx)
+	found := []listed{newest}
+	if err == nil && newest.seq > seq+1 {
 		found, err = l.listRecords(ctx, 0)
 	}
 	var records []*record

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"silt/internal/delta"
@@ -72,12 +73,12 @@ func (s *snapshot) later(ctx context.Context, table string) (map[string]bool, er
 }
 
 func (s *snapshot) list(ctx context.Context, dir string) ([]store.Object, error) {
-	objects, err := s.store.List(ctx, store.Query{Prefix: dir})
+	objects, err := s.store.List(ctx, store.Query{Prefix: dir, KeysOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	added, err := s.later(ctx, dir)
-	return slices.DeleteFunc(objects, func(o store.Object) bool { return added[o.Key] || formatOf(o.Key) != jsonlFormat }), err
+	return slices.DeleteFunc(objects, func(o store.Object) bool { return added[o.Key] || !strings.HasSuffix(o.Key, ".jsonl") }), err
 }
 
 func (s *snapshot) listLoads(ctx context.Context) (err error) {

@@ -2,17 +2,14 @@ package lake
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"silt/internal/delta"
-	"silt/internal/destination"
 	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/load"
@@ -80,12 +77,15 @@ func (s *staging) stage(ctx context.Context, m *moment, families []*load.Family)
 }
 
 var modes = map[load.Disposition]delta.Mode{
-	load.Append: delta.Append, load.Replace: delta.Replace, load.Recreate: delta.Recreate,
+	load.Append: delta.Append, load.Replace: delta.Replace,
 	load.DeleteInsert: delta.Merge, load.Upsert: delta.Merge, load.SCD2: delta.Merge,
 }
 
 func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Family) ([]*change, error) {
 	mode := modes[family.Write.Disposition]
+	if family.Fresh {
+		mode = delta.Recreate
+	}
 	tables, changes := make([]*table, len(family.Tables)), make([]*change, len(family.Tables))
 	err := each(ctx, family.Tables, func(ctx context.Context, i int, t *load.Table) (err error) {
 		switch {
@@ -100,7 +100,7 @@ func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Famil
 		return nil, err
 	}
 	edits, err := s.editsOf(ctx, family.Root().Name(), basis(tables, mode), tables, func() ([]*edit, error) {
-		if mode == delta.Merge {
+		if family.Write.Disposition.Merges() {
 			return s.merge(ctx, family, tables)
 		}
 		return s.insert(ctx, family, tables)
@@ -243,78 +243,3 @@ func (t *table) change(mode delta.Mode, e *edit) (*change, error) {
 	return &change{Table: t.name, Delta: intent, log: t.log}, t.log.CheckWritable(mode)
 }
 
-// insert makes the files of a family whose stored rows play no part.
-func (s *staging) insert(ctx context.Context, family *load.Family, tables []*table) ([]*edit, error) {
-	edits := make([]*edit, len(tables))
-	return edits, each(ctx, family.Tables, func(ctx context.Context, i int, incoming *load.Table) (err error) {
-		if edits[i] = new(edit); tables[i] != nil {
-			edits[i].outputs, err = s.convert(ctx, tables[i], incoming)
-		}
-		return err
-	})
-}
-
-// convert returns a package's files in the table's form, which mostly is theirs already.
-func (s *staging) convert(ctx context.Context, t *table, incoming *load.Table) (outputs []output, err error) {
-	files := slices.DeleteFunc(slices.Clone(incoming.Files), func(f load.File) bool { return f.Rows == 0 })
-	if len(files) == 0 || s.format == parquetFormat && t.takesAsIs(incoming.Def) {
-		for _, f := range files {
-			outputs = append(outputs, output{path: f.Path, size: f.Bytes, def: incoming.Def})
-		}
-		return outputs, nil
-	}
-	if files, err = s.localize(ctx, files); err != nil {
-		return nil, err
-	}
-	step := 1 // keeps to file_max_items
-	if len(t.partition) > 0 {
-		step = len(files)
-	}
-	for batch := range slices.Chunk(files, step) {
-		rows := destination.Incoming(&load.Table{Def: incoming.Def, Files: batch})
-		written, err := s.write(ctx, t, incoming.Def, "SELECT "+t.asFields(incoming.Def)+" FROM "+rows, false)
-		if err != nil {
-			return nil, err
-		}
-		outputs = append(outputs, written...)
-	}
-	return outputs, nil
-}
-
-func (s *staging) upload(ctx context.Context, t *table, e *edit) error {
-	if len(e.outputs) == 0 {
-		return nil
-	}
-	if t.log != nil {
-		e.added = make([]delta.File, len(e.outputs))
-	} else {
-		e.moves = make([]move, len(e.outputs))
-	}
-	return each(ctx, e.outputs, func(ctx context.Context, i int, o output) (err error) {
-		name := fileName{s.schema, t.name, s.loadID, newFileID(i, o.mixed), string(s.format)}
-		if s.format != parquetFormat && !s.env.Runtime.DisableCompression {
-			if o.path, err = compress(ctx, o.path); err != nil {
-				return err
-			}
-			name.ext += ".gz"
-		}
-		if t.log == nil {
-			o.key = StagingDir + s.loadID + "." + rand.Text() // no extension, so that no glob finds it
-			e.moves[i] = move{o.key, s.layout.fill(s.layout.pattern, name)}
-		} else {
-			path := delta.PartitionFolder(t.partition, o.partition) + name.loadID + "." + name.fileID + ".parquet"
-			o.key, e.added[i] = t.log.Dir+path, delta.File{Path: delta.EscapePath(path), Partition: o.partition, Modified: time.Now().UnixMilli()}
-			if e.added[i].Size, e.added[i].Stats, err = s.describe(ctx, t, o); err != nil {
-				return err
-			}
-		}
-		s.mu.Lock()
-		s.uploaded[o.key], e.outputs[i].key = true, o.key
-		s.mu.Unlock()
-		if err := s.store.Copy(ctx, o.key, o.path); err != nil || s.remote() {
-			return err
-		}
-		// A link is as old as its package, and Optimize takes old unpublished files for garbage.
-		return os.Chtimes(s.store.URL(o.key), time.Time{}, time.Now())
-	})
-}

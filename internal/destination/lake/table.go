@@ -74,23 +74,25 @@ func (l *Lake) openPlain(ctx context.Context, m *moment, name string) (*table, e
 	for schemaName := range m.Schemas {
 		prefixes[l.layout.fill(l.layout.prefix, fileName{schema: schemaName, table: name})] = true
 	}
-	prefixes[name+"/"] = true // the default layout's, which may have been in force before
+	// The default layout may have been in force before. A folder of that name
+	// can also be a schema's, so only what lies directly in it counts.
+	byDefault := name + "/"
+	isDefault := prefixes[byDefault]
+	prefixes[byDefault] = true
 	seen := map[string]bool{}
 	for _, prefix := range slices.Sorted(maps.Keys(prefixes)) {
-		objects, err := l.store.List(ctx, store.Query{Prefix: prefix})
+		objects, err := l.store.List(ctx, store.Query{Prefix: prefix, Shallow: prefix == byDefault && !isDefault})
 		if err != nil {
 			return nil, err
 		}
 		for _, o := range objects {
-			if l.layout.owns(prefix, o.Key) && !seen[o.Key] && (prefix != name+"/" || strings.HasPrefix(l.layout.prefix, "{table_name}/") || !strings.Contains(o.Key[len(prefix):], "/")) {
+			if l.layout.owns(prefix, o.Key) && !seen[o.Key] {
 				seen[o.Key] = true
 				t.files = append(t.files, &dataFile{delta.File{Size: o.Size, Modified: o.Modified.UnixMilli()}, o.Key, l.layout.loadOf(o.Key[len(prefix):])})
 			}
 		}
 	}
-	slices.SortStableFunc(t.files, func(a, b *dataFile) int {
-		return cmp.Compare(l.layout.anyLoadID.FindString(a.key), l.layout.anyLoadID.FindString(b.key))
-	})
+	slices.SortStableFunc(t.files, func(a, b *dataFile) int { return cmp.Compare(findLoadID(a.key), findLoadID(b.key)) })
 	return t, nil
 }
 
@@ -167,15 +169,6 @@ func (t *table) asFields(def *schema.Table) string {
 			}
 		}
 		return "CAST(" + value + " AS " + f.DuckType() + ") AS " + duck.Ident(f.Name)
-	})
-}
-
-// takesAsIs reports whether a package's Parquet files for def can be the table's own.
-func (t *table) takesAsIs(def *schema.Table) bool {
-	index := t.fields.Index()
-	return len(t.partition) == 0 && !slices.ContainsFunc(def.Columns, func(c schema.Column) bool {
-		f := t.fields[index[strings.ToLower(c.Name)]]
-		return f.Name != c.Name || f.DuckType() != delta.ParquetField(c).DuckType()
 	})
 }
 

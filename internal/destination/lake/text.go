@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -29,10 +30,9 @@ const (
 )
 
 func formatOf(key string) format {
-	for _, f := range []format{parquetFormat, csvFormat, jsonlFormat} {
-		if strings.HasSuffix(strings.TrimSuffix(key, ".gz"), "."+string(f)) {
-			return f
-		}
+	switch f := format(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(key, ".gz")), ".")); f {
+	case parquetFormat, csvFormat, jsonlFormat:
+		return f
 	}
 	return ""
 }
