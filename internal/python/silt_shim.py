@@ -114,7 +114,7 @@ def run(source: str) -> None:
     sys.stdout = sys.stderr
     module = sys.modules["silt_main"] = types.ModuleType("silt_main")
     try:
-        exec(compile(source, OWN_CODE, "exec"), vars(module))
+        exec(compile(source, OWN_CODE, "exec"), vars(module))  # noqa: S102 - the text is embedded in silt
         module.main(channel)
         channel.outgoing.flush()
     except KeyboardInterrupt:

@@ -16,7 +16,7 @@ import (
 )
 
 // serve answers each request with the text that the handler returns.
-func serve(t *testing.T, handler func(w http.ResponseWriter, r *http.Request) string) string {
+func serve(t testing.TB, handler func(w http.ResponseWriter, r *http.Request) string) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, handler(w, r))
 	}))
@@ -24,7 +24,7 @@ func serve(t *testing.T, handler func(w http.ResponseWriter, r *http.Request) st
 	return server.URL
 }
 
-func project(t *testing.T, address, client, resources string) *sourcetest.Project {
+func project(t testing.TB, address, client, resources string) *sourcetest.Project {
 	return sourcetest.New(t, "{type: rest_api, client: {base_url: %q, %s}, resources: %s}", address, client, resources)
 }
 

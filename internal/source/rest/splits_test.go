@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"silt/internal/env"
@@ -60,4 +61,24 @@ func TestDistributedSplitsShareOutTheParents(t *testing.T) {
 	if slices.Sort(run.rows); fmt.Sprint(run.rows) != "[c1 c2 c3 c4 c5 p1 p2 p3 p4 p5]" {
 		t.Errorf("the splits gave %v", run.rows)
 	}
+}
+
+// BenchmarkDependent loads 2,000 parents of two pages each from a server with no latency, whose work it includes.
+func BenchmarkDependent(b *testing.B) {
+	rows := strings.Repeat(`,{"id": 12345, "amount": 19.9, "status": "paid", "issued": "2031-03-05T10:00:00Z", "note": "Leave it by the door"}`, 32)[1:]
+	address := serve(b, func(_ http.ResponseWriter, r *http.Request) string {
+		switch {
+		case r.URL.Path == "/plots":
+			return `{"data": [` + strings.Repeat(`,{"id": 1}`, 2000)[1:] + `]}`
+		case r.URL.RawQuery == "":
+			return `{"data": [` + rows + `], "next": "?page=2"}`
+		}
+		return `{"data": [` + rows + `]}`
+	})
+	p := project(b, address, "paginator: json_link",
+		`[plots, {name: trees, parallelized: true, write_disposition: replace, include_from_parent: id, endpoint: "plots/{resources.plots.id}/trees"}]`)
+	for b.Loop() {
+		p.Run()
+	}
+	b.ReportMetric(float64(b.N)*4000/b.Elapsed().Seconds(), "pages/s")
 }
