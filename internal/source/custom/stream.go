@@ -81,14 +81,13 @@ func (s *stream) obey(text []byte) error {
 			return fmt.Errorf("resource %s: %w", s.current, err)
 		}
 		if hints = &parsed; m.Of != "" {
+			table := parsed.TableName
 			parsed = s.hints(m.Of, parsed)
+			parsed.TableName = table
 		}
 	}
 	if err := s.declare(s.current, hints); err != nil {
 		return err
-	}
-	if m.Of != "" && !s.run.Selected(s.current) { // its rows would be dropped while the state moves on
-		return fmt.Errorf("resource %s writes the table %s, which this run's choice of resources leaves out; run the whole source", m.Of, s.current)
 	}
 	if m.State == nil {
 		return nil

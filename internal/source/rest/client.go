@@ -113,7 +113,7 @@ func (c *client) fetch(ctx context.Context, r *request, p *policy) (*response, e
 			c.throttle.refused(sent)
 			c.throttle.pause(wait)
 		}
-		c.log.Warn("trying again", "in", wait.Round(time.Millisecond), "after", c.secrets.mask(err.Error()))
+		c.log.Warn(fmt.Sprintf("%s; trying again in %s", c.secrets.mask(err.Error()), wait.Round(time.Millisecond)))
 		if err := sleep(ctx, wait); err != nil {
 			return nil, err
 		}

@@ -77,29 +77,21 @@ func (b *pageBatch) Decode(row *record.Row, v record.Visitor) error {
 	for n, i := range b.rows {
 		row.Reset()
 		row.Line = b.firstRow + int64(n)
-		if len(b.inherited) == 0 {
-			row.Tokens = appendTokens(row.Tokens, b.document.Tokens[i:b.document.Next(i)], i)
-		} else {
-			b.decodeWithParent(row, i)
+		own := b.document.Tokens[i:b.document.Next(i)]
+		if own[0].Kind == record.Object {
+			row.Tokens = appendTokens(row.Tokens, own, i)
+		} else { // named as in its table, so that placeholders and steps can reach it
+			row.Open("", record.Object)
+			row.Tokens = appendTokens(row.Tokens, own, i)
+			row.Tokens[1].Key = "value"
 		}
+		row.Tokens = appendTokens(row.Tokens, b.inherited, 0)
+		row.Close(0)
 		if err := v.Row(row); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (b *pageBatch) decodeWithParent(row *record.Row, i int) {
-	own := b.document.Tokens[i:b.document.Next(i)]
-	if own[0].Kind != record.Object { // as the normalizer would name it
-		row.Open("", record.Object)
-	}
-	row.Tokens = appendTokens(row.Tokens, own, i)
-	if own[0].Kind != record.Object {
-		row.Tokens[1].Key = "value"
-	}
-	row.Tokens = appendTokens(row.Tokens, b.inherited, 0)
-	row.Close(0)
 }
 
 // appendTokens copies tokens that stood at the index from.

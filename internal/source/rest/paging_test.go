@@ -54,7 +54,7 @@ func TestEachParentInheritsThePaginatorAndStartsAfresh(t *testing.T) {
 				return spell(w, fmt.Sprintf(`{"who": "%s%d"}`, team, at), at+1, map[string]int{"a": 3, "b": 1}[team])
 			})
 			p := project(t, address, "paginator: "+paginator,
-				`[{name: teams, data: [{id: a}, {id: b}]}, {name: members, endpoint: "teams/{resources.teams.id}"}]`)
+				`[{name: teams, data: [a, b]}, {name: members, endpoint: "teams/{resources.teams.value}"}]`)
 			p.Run()
 			p.Want("SELECT who FROM members", "a0; a1; a2; b0")
 		})

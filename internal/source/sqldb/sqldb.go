@@ -189,7 +189,7 @@ func (s *Source) Read(ctx context.Context, run source.Run, split source.Split, s
 func (s *Source) Describe(resource string) (lines []string) {
 	for _, t := range s.tables {
 		if t.name == resource && len(t.config.PrimaryKey) > 0 {
-			lines = append(lines, fmt.Sprintf("primary_key: %v", t.config.PrimaryKey))
+			lines = append(lines, "primary_key: "+strings.Join(t.config.PrimaryKey, ", "))
 		}
 	}
 	return lines

@@ -96,6 +96,7 @@ func (s server) testCatalogue(t *testing.T) {
 	p.Want("SELECT one, a, n FROM seen, sums", "1|1|2")
 	s.project(t, "table_names: [nothing_yat]").Fail(`did you mean "nothing_yet"`)
 	s.project(t, "resources: [{name: nothing_yet, excluded_columns: [bron]}]").Fail(`no column "bron"`)
+	s.project(t, "excluded_columns: [crad]").Fail(`no table has a column "crad"`)
 	s.project(t, "query: 'SELECT nosuch FROM seen'").Fail("nosuch")
 }
 

@@ -101,6 +101,27 @@ func (s *Source) discover(ctx context.Context) error {
 			t.config.PrimaryKey = t.loadedKey(r.key)
 		}
 	}
+	return s.checkExclusions(ctx)
+}
+
+// checkExclusions finds a misspelt name among those that are excluded from every table.
+func (s *Source) checkExclusions(ctx context.Context) error {
+	unmet, names := slices.Clone(s.config.ExcludedColumns), []string{}
+	for _, t := range s.tables {
+		if len(unmet) == 0 {
+			break
+		}
+		columns, err := s.db.columns(ctx, t.from)
+		if err != nil {
+			return fmt.Errorf("table %s: %w", t.name, err)
+		}
+		for _, c := range columns {
+			unmet, names = slices.DeleteFunc(unmet, func(name string) bool { return name == c.Name }), append(names, c.Name)
+		}
+	}
+	if len(unmet) > 0 {
+		return fmt.Errorf("excluded_columns: no table has a column %q%s", unmet[0], manifest.Suggest(unmet[0], names))
+	}
 	return nil
 }
 
