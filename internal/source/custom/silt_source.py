@@ -281,8 +281,10 @@ class DltBridge:
                 source = self.as_source(make())
             self.extract(source.with_resources(*request["resources"]), output, bool(request["limit"]))
             after = json.loads(self.json.typed_dumps(state))
+        # A parent's state must not move past rows that a resource left out of this run has yet to get.
+        waiting = {name for left in selected - set(request["resources"]) for name in ancestors(resources[left])}
         for name, value in after.pop("resources").items():
-            if name in resources:
+            if name in request["resources"] or name in resources and name not in waiting:
                 output.save(name, saved[name], value)
         output.save("", saved[""], after)
 
@@ -357,6 +359,13 @@ class DltBridge:
         given = {key: value for key, value in hints.items() if value or value == 0}
         result: Json = json.loads(self.json.dumps(given))
         return result
+
+
+def ancestors(resource: Any) -> Iterator[str]:
+    pipe = resource._pipe.parent
+    while pipe is not None:
+        yield pipe.name
+        pipe = pipe.parent
 
 
 def column_hints(columns: Any) -> Json:

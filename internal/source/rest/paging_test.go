@@ -170,7 +170,9 @@ func TestChildrenFollowTheParentsStepsAndCursor(t *testing.T) {
 	p := project(t, address, "paginator: single_page", `[
 		{name: plots, selected: false, incremental: day, processing_steps: [filter: id != 2, map: {set: {code: id * 10}}]},
 		{name: trees, endpoint: "plots/{resources.plots.code:03d}/trees"}]`)
-	p.Run()
+	if err := p.Try(runner.PipelineOptions{Resources: []string{"trees"}}); err != nil {
+		t.Fatal(err)
+	}
 	p.Run()
 	p.Want("SELECT path FROM trees", "/plots/010/trees; /plots/030/trees")
 }
