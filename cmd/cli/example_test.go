@@ -150,3 +150,25 @@ pipelines: {p: {source: s, destination: duckdb}}`))
 		t.Errorf("something was loaded:\n%s", info)
 	}
 }
+
+func TestDatasetCommandsOnPostgres(t *testing.T) {
+	t.Parallel()
+	dir, environ := t.TempDir(), []string{"DESTINATION__POSTGRES__CREDENTIALS=" + testenv.Postgres(t)}
+	silt(t, dir, nil, "project", "init")
+	for _, step := range [][2]string{
+		{"pipeline sql add shop_files postgres", "dlt_project.yml"},
+		{"destination postgres check", "reachable"},
+		{"pipeline sql run", "loaded 9 rows"},
+		{"dataset sql_dataset info", "9 rows in 2 tables"},
+		{"dataset sql_dataset head orders__items -n 1", "kettle"},
+		{"dataset sql_dataset export -o out.xlsx", "9 rows"},
+		{"pipeline sql drop --yes", "Dropped table orders"},
+		{"pipeline sql run", "loaded 9 rows"},
+		{"dataset sql_dataset drop --yes", "2 tables"},
+		{"dataset sql_dataset info", "none yet"},
+	} {
+		if got := silt(t, dir, environ, strings.Fields(step[0])...); !strings.Contains(got, step[1]) {
+			t.Errorf("%s printed\n%s", step[0], got)
+		}
+	}
+}
