@@ -65,8 +65,11 @@ func (r *Reader) Has(table string) error {
 	if err := r.Exists(); err != nil || slices.Contains(r.tableNames(), table) {
 		return err
 	}
-	err := fmt.Errorf("dataset %s has no table %q%s", r.dataset.name, table, manifest.Suggest(table, r.tableNames()))
-	return fault.WithHint(err, "Its tables are %s.", strings.Join(r.Head().Tables.Names(), ", "))
+	return r.withTables(fmt.Errorf("dataset %s has no table %q%s", r.dataset.name, table, manifest.Suggest(table, r.tableNames())))
+}
+
+func (r *Reader) withTables(err error) error {
+	return fault.WithHint(err, "The tables are %s.", strings.Join(r.Head().Tables.Names(), ", "))
 }
 
 // Info describes a dataset.

@@ -33,6 +33,15 @@ func (r *Reader) Expose(ctx context.Context, query string) error {
 	return r.define(ctx, r.storedName(), tables)
 }
 
+// Explain lists the dataset's tables when a query names another. DuckDB cannot, as it was not told of them.
+func (r *Reader) Explain(err error) error {
+	if err == nil || !strings.HasPrefix(err.Error(), "Catalog Error: Table with name") {
+		return err
+	}
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return r.withTables(errors.New(first))
+}
+
 // ExposeAll defines every table.
 func (r *Reader) ExposeAll(ctx context.Context) error {
 	return errors.Join(r.define(ctx, "main", r.tableNames()), r.define(ctx, r.storedName(), r.tableNames()))
@@ -57,19 +66,24 @@ func (r *Reader) define(ctx context.Context, schemaName string, tables []string)
 	return nil
 }
 
-// Exact rewrites a query to give its JSON columns as text, since the driver would round their numbers.
+// textual recognises JSON, whose numbers the driver would round, and types that Go has no plain value for.
+func textual(c duck.Described) bool {
+	return slices.ContainsFunc([]string{"JSON", "INTERVAL", "MAP(", "UNION("}, func(name string) bool { return strings.Contains(c.Type, name) })
+}
+
+// Exact rewrites a query to give as text the columns that the driver would not hand over faithfully.
 func (r *Reader) Exact(ctx context.Context, query string) string {
 	bare := strings.TrimRight(query, "; \t\r\n")
 	if _, err := r.parse(ctx, bare); err != nil {
 		return query
 	}
 	columns, _ := r.DB.Describe(ctx, bare)
-	if !slices.ContainsFunc(columns, func(c duck.Described) bool { return c.Type == "JSON" }) {
+	if !slices.ContainsFunc(columns, textual) {
 		return query
 	}
 	selected := make([]string, len(columns))
 	for i, c := range columns {
-		cast := map[bool]string{true: "::VARCHAR"}[c.Type == "JSON"]
+		cast := map[bool]string{true: "::VARCHAR"}[textual(c)]
 		selected[i] = fmt.Sprintf("#%d%s AS %s", i+1, cast, duck.Ident(c.Name))
 	}
 	return "SELECT " + strings.Join(selected, ", ") + " FROM (" + bare + "\n)"

@@ -129,7 +129,7 @@ func (d *decoder) object(v reflect.Value, n *Node, path string) {
 	}
 	kind := kindOf(v.Type(), n)
 	s := shapeOf(v.Type(), kind)
-	if len(s.kinds) > 0 && !d.knownKind(s, kind, n, path) {
+	if !d.knownKind(s, kind, n, path) {
 		return
 	}
 	d.fill(v, n, path, kind, d.otherKeys(s, n, path))
@@ -140,6 +140,8 @@ func (d *decoder) knownKind(s shape, kind string, n *Node, path string) bool {
 	typeField, _ := s.field("type")
 	kinds := slices.DeleteFunc(slices.Concat(typeField.list("enum"), s.kinds), func(k string) bool { return k == "*" })
 	switch {
+	case len(kinds) == 0 || typeField.in(n) != nil && typeField.in(n).Unset && len(s.kinds) == 0:
+		return true
 	case kind == "" && typeField.is("required"):
 		d.problems = append(d.problems, Problem{Pos: n.place(), Path: path, Message: `"type" is required`, Hint: typeField.Tag.Get("doc")})
 	case kind == "" || slices.Contains(kinds, kind) || typeField.in(n) == nil:

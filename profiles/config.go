@@ -126,6 +126,10 @@ func (c *Config) resolve(profile, pipeline string) *Config {
 		overlay.Remove("extends")
 		merge(r.tree, overlay)
 	}
+	if singular := r.tree.Get("destination"); c.dltPlus() && len(singular.Entries()) > 0 { // as in dlt's TOML files
+		merge(r.tree.Remove("destination"), r.tree.Get("destinations"))
+		r.tree.Set("destinations", singular)
+	}
 	// A key that starts with x- or a dot is a place for anchors.
 	r.tree.Children = slices.DeleteFunc(r.tree.Children, func(n *manifest.Node) bool {
 		return strings.HasPrefix(n.Key, "x-") || strings.HasPrefix(n.Key, ".")

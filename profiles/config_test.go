@@ -144,13 +144,14 @@ pipelines: {p: {source: db, destination: duckdb}}`,
 func TestDltPlusProject(t *testing.T) {
 	c := load(t, files{"dlt.yml": `
 sources: {s: {type: filesystem.readers, bucket_url: "file://in%20put"}}
-destinations: {lake: {type: delta, bucket_url: lake}}
+destinations: {lake: {type: delta}}
 datasets: {}
 pipelines:
   p: {source: s, destination: duckdb, run_config: {store_trace_info: true, retry_policy: {type: fixed}}}
   q: {source: s, destination: lake, dataset_name: p_dataset}
 normalize: {workers: 3, data_writer: {file_max_bytes: 1MiB}}
 load: {workers: 9}
+destination: {lake: {bucket_url: lake}}
 `, ".dlt/config.toml": "[runtime]\ndlthub_telemetry = false\n[schema.json_normalizer]\nmax_nesting = 1"}, "", "DATA_WRITER__DISABLE_COMPRESSION=True")
 	p := c.Project
 	equal(t, p.Profile, "dev")

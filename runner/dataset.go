@@ -127,13 +127,13 @@ func (d *Dataset) DB(ctx context.Context) (*sql.DB, error) {
 	return d.reader.DB.DB, nil
 }
 
-// Query runs SQL over the dataset's tables. JSON columns come back as text.
+// Query runs SQL over the dataset's tables. JSON, intervals, maps and unions come back as text.
 func (d *Dataset) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	if err := d.reader.Expose(ctx, query); err != nil {
 		return nil, d.project.redact(err)
 	}
 	rows, err := d.reader.DB.QueryContext(ctx, d.reader.Exact(ctx, query), args...)
-	return rows, d.project.redact(err)
+	return rows, d.project.redact(d.reader.Explain(err))
 }
 
 // QueryConfined is Query for SQL from someone else: one SELECT, which can reach

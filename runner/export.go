@@ -68,7 +68,9 @@ func (d *Dataset) planExport(ctx context.Context, o ExportOptions) ([]datasets.E
 	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(o.Output, ".gz")), "."))
 	oneFile := slices.Contains(ExportFormats(), extension)
 	if oneFile {
-		o.Format = cmp.Or(o.Format, extension)
+		if o.Format = cmp.Or(o.Format, extension); o.Format != extension {
+			return nil, fmt.Errorf("%s cannot be in the format %s", o.Output, o.Format)
+		}
 	}
 	e := datasets.Export{Path: cmp.Or(o.Output, "export"), Format: cmp.Or(o.Format, "csv"), EscapeFormulas: o.EscapeFormulas}
 	if !slices.Contains(ExportFormats(), e.Format) {
@@ -106,7 +108,10 @@ func (d *Dataset) sheets(ctx context.Context, o ExportOptions) (sheets []dataset
 	case len(o.Tables) == 0:
 		o.Tables = d.reader.Head().Tables.Names()
 	}
-	for _, table := range o.Tables {
+	for i, table := range o.Tables {
+		if slices.Contains(o.Tables[:i], table) {
+			continue
+		}
 		if err := d.reader.Has(table); err != nil {
 			return nil, err
 		}

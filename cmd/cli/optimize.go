@@ -64,6 +64,9 @@ func (c *call) confirmVacuum(options runner.OptimizeOptions) error {
 		if t.DeletedFiles > 0 {
 			items = append(items, fmt.Sprintf("%s of older versions of %s (%s)", count(int64(t.DeletedFiles), "file"), t.Table, size(t.DeletedBytes)))
 		}
+		if t.FilesAfter < t.FilesBefore && *options.Retain < time.Hour {
+			items = append(items, fmt.Sprintf("the small files of %s once they are joined, which older versions and running readers need", t.Table))
+		}
 	}
 	if err != nil || items == nil {
 		return err
