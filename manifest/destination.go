@@ -9,6 +9,7 @@ type Destination struct {
 	Credentials      Credentials `yaml:"credentials" doc:"A DuckDB file, a Postgres URL, or fields."`
 	LoaderFileFormat string      `yaml:"loader_file_format" enum:"parquet|csv|jsonl" doc:"For filesystem: the format of its files. Default: jsonl, as in dlt."`
 	Layout           string      `yaml:"layout" doc:"For filesystem: the path of a file in its dataset. Default: {table_name}/{load_id}.{file_id}.{ext}."`
+	Staging          Staging     `yaml:"staging" doc:"For duckdb and postgres under Temporal: where workers leave their files."`
 
 	_ struct{} `ignored:"destination_type|destination_name|environment|replace_strategy|staging_dataset_name_layout|create_indexes|enable_dataset_name_normalization|always_refresh_views|max_state_files|kwargs|client_kwargs|deltalake_storage_options|deltalake_configuration"`
 }

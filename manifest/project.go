@@ -36,6 +36,7 @@ type Project struct {
 	Caches          []*Cache          `yaml:"caches" doc:"Local DuckDB workspaces between datasets."`
 	Transformations []*Transformation `yaml:"transformations" doc:"Steps that run in a cache."`
 	Runtime         Runtime           `yaml:"runtime" doc:"Logging, resources and HTTP retries."`
+	Temporal        Temporal          `yaml:"temporal" doc:"The Temporal server on which pipelines run. Default: none."`
 	Dlt             DltSections       `yaml:",inline"`
 }
 

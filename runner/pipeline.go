@@ -64,7 +64,11 @@ func (p *Project) RunPipeline(ctx context.Context, name string, o PipelineOption
 	started := time.Now()
 	err = p.withJob(ctx, name, func(job pipeline.Job) (err error) {
 		job.Resources, job.Limit, job.FullRefresh, job.DryRun = o.Resources, o.Limit, o.FullRefresh, o.DryRun
-		report, err = pipeline.Run(ctx, job)
+		if p.temporal().Address != "" && o.Limit == 0 && !o.DryRun { // a trial needs no cluster
+			report, err = p.runOnTemporal(ctx, job)
+		} else {
+			report, err = pipeline.Run(ctx, job)
+		}
 		return err
 	})
 	if report != nil {

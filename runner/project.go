@@ -23,11 +23,12 @@ type Project struct {
 	config   *profiles.Config
 	env      env.Env
 
-	profile  string
-	environ  []string
-	log      slog.Handler
-	progress Progress
-	goSteps  map[string]map[string]GoStep // by transformation and name
+	profile         string
+	temporalAddress string
+	environ         []string
+	log             slog.Handler
+	progress        Progress
+	goSteps         map[string]map[string]GoStep // by transformation and name
 
 	goSources map[string]SourceFunc
 	unpack    func(path string) (dir string, err error)

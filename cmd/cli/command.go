@@ -142,7 +142,7 @@ func (v verb) argCount() (least, most int) {
 }
 
 func (c *call) options() []runner.Option {
-	own := []runner.Option{runner.WithLog(c.console.handler()), runner.WithProgress(c.console)}
+	own := []runner.Option{runner.WithLog(c.console.handler()), runner.WithProgress(c.console), runner.WithTemporal(c.flags.String("temporal"))}
 	return slices.Concat(own, c.app.Options, []runner.Option{runner.WithProfile(c.flags.String("profile"))})
 }
 

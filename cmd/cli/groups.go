@@ -31,6 +31,7 @@ func groups() []group {
 			listVerb(manifest.DestinationEntity), destinationVerbs(),
 		)},
 		{"profile", "Choose between environments such as dev and prod", profileEntity, profileVerbs()},
+		{"worker", "Serve the project's pipelines to a Temporal server", "", workerVerbs()},
 		{"completion", "Print a completion script for a shell", "", completionVerbs()},
 	}
 }

@@ -17,7 +17,7 @@ func pipelineVerbs() []verb {
 			flags: []cli.Flag{
 				&cli.StringSliceFlag{Name: "resources", Usage: "load only these `NAMES`, separated by commas"},
 				&cli.Int64Flag{Name: "limit", Usage: "load at most `N` rows of each resource"},
-				fullRefreshFlag(),
+				fullRefreshFlag(), temporalFlag(),
 				&cli.BoolFlag{Name: "dry-run", Usage: "show the tables and schema changes, and write nothing"},
 			},
 			run: pipelineRun,

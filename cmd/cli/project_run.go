@@ -9,7 +9,7 @@ import (
 func projectRunVerb() verb {
 	return verb{
 		name: "run", usage: "run all pipelines and transformations, in dependency order", example: "silt project run --profile prod",
-		flags: []cli.Flag{fullRefreshFlag(), &cli.IntFlag{Name: "parallel", Usage: "run at most `N` at once (default: 4)"}},
+		flags: []cli.Flag{fullRefreshFlag(), temporalFlag(), &cli.IntFlag{Name: "parallel", Usage: "run at most `N` at once (default: 4)"}},
 		run:   projectRun,
 	}
 }

@@ -181,7 +181,9 @@ func linked(join, where node) bool {
 		conditions = append(conditions, conjuncts(where)...)
 	}
 	left, right := aliases(join.child("left")), aliases(join.child("right"))
-	within := func(column, side []string) bool { return len(column) == 1 || slices.Contains(side, column[len(column)-2]) }
+	within := func(column, side []string) bool {
+		return len(column) == 1 || slices.Contains(side, column[len(column)-2])
+	}
 	return slices.ContainsFunc(conditions, func(c node) bool {
 		x, y := c.child("left").names("column_names"), c.child("right").names("column_names")
 		return c.kind() == "COMPARE_EQUAL" && len(x) > 0 && len(y) > 0 && together(x[len(x)-1], y[len(y)-1]) &&

@@ -38,6 +38,7 @@ type Model struct {
 	mu      sync.RWMutex
 	tables  schema.Tables
 	touched map[string]bool // the tables that are the model's own copies
+	learned schema.Tables
 	// epoch counts the changes to the names of keys, which void all earlier work.
 	epoch atomic.Int64
 }
@@ -45,7 +46,7 @@ type Model struct {
 // NewModel starts from a dataset's tables, which it does not change.
 func NewModel(stored schema.Tables, props destination.Properties, loadID string) *Model {
 	m := &Model{stored: stored, naming: schema.Naming{MaxLength: props.MaxIdentifier}, props: props, loadID: loadID,
-		tables: schema.Tables{}, touched: map[string]bool{}}
+		tables: schema.Tables{}, touched: map[string]bool{}, learned: schema.Tables{}}
 	maps.Copy(m.tables, stored)
 	return m
 }
@@ -129,16 +130,19 @@ func (m *Model) Accept(guesses []Guess) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, guess := range guesses {
-		t := m.edit(guess.Name, guess.Parent)
+		if m.learned[guess.Name] == nil {
+			m.learned[guess.Name] = schema.NewTable(guess.Name, guess.Parent)
+		}
+		t, learned := m.edit(guess.Name, guess.Parent), m.learned[guess.Name]
 		for _, c := range guess.Columns {
 			if !t.Has(c.Name) {
 				t.Set(c)
+				learned.Set(c)
 			}
 		}
-		if len(guess.Renames) > 0 {
-			maps.Copy(t.Renames, guess.Renames)
-			m.epoch.Add(1)
-		}
+		maps.Copy(t.Renames, guess.Renames)
+		maps.Copy(learned.Renames, guess.Renames)
+		m.epoch.Add(int64(len(guess.Renames)))
 		if len(t.Columns) > MaxColumns {
 			return tooManyColumns(t.Name)
 		}
@@ -147,6 +151,16 @@ func (m *Model) Accept(guesses []Guess) error {
 		return tooManyTables()
 	}
 	return nil
+}
+
+// Learned returns all that was accepted since it was last called, as the
+// guesses of one piece of work. That is how processes bring their models together.
+func (m *Model) Learned() (guesses []Guess) {
+	for _, name := range m.learned.Names() {
+		guesses = append(guesses, m.learned[name])
+	}
+	m.learned = schema.Tables{}
+	return guesses
 }
 
 const dataInKeys = "If keys hold data, such as ids or dates, keep their object whole with a `json` column hint or max_table_nesting."

@@ -3,12 +3,10 @@ package pipeline
 import (
 	"fmt"
 	"reflect"
-	"slices"
 
 	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/normalize"
-	"silt/internal/source"
 )
 
 // assemble makes a package of what has been read.
@@ -112,12 +110,11 @@ func (x *extraction) family(rules *normalize.Rules) *load.Family {
 // receipt lists what must not be appended again by a run that finishes this load.
 func (x *extraction) receipt() load.Receipt {
 	receipt := load.Receipt{}
-	resumer, hasInputs := x.source.(source.Resumer)
 	for _, r := range x.order {
 		switch {
 		case r.discards || r.rules.Write.Disposition != load.Append || r.rows == 0 || x.job.Limit > 0:
-		case hasInputs && !r.Stateful:
-			receipt[r.Name] = slices.Clone(resumer.Inputs(r.Name))
+		case x.inputs != nil && !r.Stateful:
+			receipt[r.Name] = x.inputs[r.Name]
 		case !r.stateful():
 			receipt[r.Name] = nil
 		}

@@ -12,10 +12,6 @@ import (
 	"silt/internal/destination"
 	"silt/internal/fault"
 	"silt/internal/load"
-	"silt/internal/normalize"
-	"silt/internal/schema"
-	"silt/internal/source"
-	"silt/manifest"
 )
 
 // attempt is one try at a run: it finishes what earlier runs left, reads what
@@ -124,11 +120,7 @@ func (a *attempt) resumed(loadID string, receipt load.Receipt) {
 	if !slices.Contains(a.report.Resumed, loadID) {
 		a.report.Resumed = append(a.report.Resumed, loadID)
 	}
-	for resource, inputs := range receipt {
-		if !a.job.FullRefresh {
-			a.done[resource] = append(a.done[resource], inputs...)
-		}
-	}
+	a.job.addDone(a.done, receipt)
 }
 
 func (a *attempt) dropIf(drop bool, loads []string) (err error) {
@@ -152,20 +144,19 @@ func (a *attempt) timed(name string, work func() error) error {
 }
 
 func (a *attempt) extract(ctx context.Context, head *destination.Head, loadID string) (pkg *load.Package, err error) {
+	if err := restoreLists(ctx, a.job, head.State); err != nil {
+		return nil, err
+	}
 	x, err := begin(ctx, a.job, head, loadID, a.done)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, x.end()) }()
-	splits, err := x.source.Splits(ctx, x)
+	splits, err := x.divide(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var total int64
-	for _, split := range splits {
-		total += split.Bytes
-	}
-	x.task = a.job.Env.Progress.Start(a.job.Pipeline.Name+": extract", total)
+	x.task = a.job.Env.Progress.Start(a.job.Pipeline.Name+": extract", totalBytes(splits))
 	defer x.task.Done()
 	if err := x.read(ctx, splits); err != nil {
 		return nil, err
@@ -177,56 +168,4 @@ func (a *attempt) extract(ctx context.Context, head *destination.Head, loadID st
 		x.describe(pkg, a.report)
 	}
 	return pkg, err
-}
-
-// begin opens a job's source and reads the hints of its resources.
-func begin(ctx context.Context, job *Job, head *destination.Head, loadID string, done load.Receipt) (*extraction, error) {
-	if err := restoreLists(ctx, job, head.State); err != nil {
-		return nil, err
-	}
-	src, err := job.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	x := &extraction{
-		job: job, head: head, loadID: loadID, schemaName: job.schemaName(), done: done, source: src,
-		model: normalize.NewModel(head.Tables, job.Dataset.Properties(), loadID), stage: newStage(job, job.packageDir(loadID), loadID),
-		resources: map[string]*resource{}, refreshed: map[string]bool{}, marked: map[string]bool{}, discarded: map[normalize.Cause]*normalize.Tally{},
-	}
-	resources, err := src.Resources(ctx)
-	for _, r := range resources {
-		if err == nil {
-			err = x.declare(r)
-		}
-		if resumer, ok := src.(source.Resumer); ok {
-			resumer.Skip(r.Name, done[r.Name])
-		}
-	}
-	if err == nil && len(resources) > 0 {
-		err = x.checkSelection()
-	}
-	if err != nil {
-		return nil, errors.Join(err, x.end())
-	}
-	return x, nil
-}
-
-func (job *Job) schemaName() string { return schema.Naming{}.Identifier(job.SourceName) }
-
-func (x *extraction) end() error {
-	x.stage.abort()
-	return x.source.Close()
-}
-
-func (x *extraction) checkSelection() error {
-	var names []string
-	for _, r := range x.order {
-		names = append(names, r.Name)
-	}
-	for _, name := range x.job.Resources {
-		if x.resources[name] == nil {
-			return fmt.Errorf("source %s has no resource %q%s", x.job.SourceName, name, manifest.Suggest(name, names))
-		}
-	}
-	return nil
 }

@@ -19,20 +19,24 @@ import (
 
 // extraction reads a source into the files of one load.
 type extraction struct {
-	job        *Job
-	head       *destination.Head
-	loadID     string
-	schemaName string
-	done       load.Receipt // what the loads that this run finished have read
-	source     source.Source
-	model      *normalize.Model
-	stage      *stage
-	task       env.Task
+	job         *Job
+	head        *destination.Head
+	loadID      string
+	schemaName  string
+	done        load.Receipt // what the loads that this run finished have read
+	inputs      load.Receipt // of a source that tells them apart
+	parts       int          // 0 unless other processes take part
+	source      source.Source
+	closeSource func() error
+	model       *normalize.Model
+	stage       *stage
+	task        env.Task
 
 	mu        sync.Mutex
 	resources map[string]*resource
 	order     []*resource
-	refreshed map[string]bool // root tables
+	declared  []source.Resource // while reading
+	refreshed map[string]bool   // root tables
 
 	// These belong to whoever accepts pieces.
 	again     *worker

@@ -4,10 +4,18 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"silt/internal/load"
 	"silt/internal/normalize"
 )
+
+func newReport(job *Job) *Report {
+	return &Report{
+		Pipeline: job.Pipeline.Name, Dataset: job.Dataset.Name(), DryRun: job.DryRun, Started: time.Now(),
+		Tables: []TableReport{}, Changes: []SchemaChange{},
+	}
+}
 
 // describe tells a report what a package holds and what was left out of it.
 func (x *extraction) describe(pkg *load.Package, report *Report) {

@@ -108,6 +108,10 @@ func (x *extraction) statePath(resource string, keys ...string) []string {
 	return append([]string{"sources", x.schemaName, "resources", resource}, keys...)
 }
 
+// advances reports whether the run may move the resource's state. One that is
+// not selected may still be read, for the sake of those that depend on it.
+func (r *resource) advances() bool { return r.wanted || r.Unselected }
+
 // stateful reports whether a later run reads less because of this one.
 func (r *resource) stateful() bool {
 	return r.Stateful || r.setState || len(r.saved) > 0 || r.cursor != nil && r.cursor.KeepsState()

@@ -12,13 +12,12 @@ import (
 	"silt/manifest"
 )
 
-// maxConflicts is how often a run starts again because another got there first.
-const maxConflicts = 10
+// MaxConflicts is how often a run starts again because another got there first.
+const MaxConflicts = 10
 
 // Run loads what is new. Its report is not nil even if it fails.
 func Run(ctx context.Context, job Job) (report *Report, err error) {
-	report = &Report{Pipeline: job.Pipeline.Name, Dataset: job.Dataset.Name(), DryRun: job.DryRun, Started: time.Now(),
-		Tables: []TableReport{}, Changes: []SchemaChange{}}
+	report = newReport(&job)
 	defer func() { report.Seconds = time.Since(report.Started).Seconds() }()
 	if job.Limit > 0 && job.FullRefresh {
 		return report, errors.New("--limit with --full-refresh would replace the tables with a sample")
@@ -36,12 +35,12 @@ func Run(ctx context.Context, job Job) (report *Report, err error) {
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return report, err
-		case errors.Is(err, destination.ErrConflict) && conflicts < maxConflicts:
+		case errors.Is(err, destination.ErrConflict) && conflicts < MaxConflicts:
 			conflicts++
 			wait = rand.N(time.Duration(conflicts) * 50 * time.Millisecond)
 			job.Env.Log.Info("starting again", "reason", err)
-		case fault.IsPassing(err) && policy.Type != "" && policy.Type != "none" && failures+1 < policy.MaxAttempts:
-			wait = delay(policy, failures)
+		case fault.IsPassing(err) && failures+1 < Attempts(policy):
+			wait = Delay(policy, failures)
 			failures++
 			job.Env.Log.Warn("trying again", "in", wait, "reason", err)
 		default:
@@ -55,10 +54,19 @@ func Run(ctx context.Context, job Job) (report *Report, err error) {
 	}
 }
 
-func delay(policy manifest.RetryPolicy, failures int) time.Duration {
+// Delay is the wait that a policy asks for after some earlier failures.
+func Delay(policy manifest.RetryPolicy, failures int) time.Duration {
 	seconds := policy.Min
 	if policy.Type == "backoff" {
 		seconds = max(policy.Min, min(policy.Multiplier*math.Pow(2, float64(failures)), policy.Max))
 	}
 	return time.Duration(seconds * float64(time.Second))
+}
+
+// Attempts is how often a policy tries a run in all.
+func Attempts(policy manifest.RetryPolicy) int {
+	if policy.Type == "" || policy.Type == "none" {
+		return 1
+	}
+	return policy.MaxAttempts
 }

@@ -64,10 +64,10 @@ func (x *extraction) Limit() int64 {
 }
 
 // Parts implements source.Run.
-func (x *extraction) Parts() int { return x.job.Env.Workers() }
+func (x *extraction) Parts() int { return max(x.parts, x.job.Env.Workers()) }
 
 // Distributed implements source.Run.
-func (x *extraction) Distributed() bool { return false }
+func (x *extraction) Distributed() bool { return x.parts > 0 }
 
 type sink struct {
 	*extraction
@@ -87,7 +87,7 @@ func (s sink) Emit(chunk source.Chunk) (err error) {
 	} else {
 		p.window, err = r.window(chunk.Scope)
 	}
-	if err != nil || r.discards && (r.cursor == nil || !s.asksFor(r.Name)) {
+	if err != nil || r.discards && (r.cursor == nil || !r.Unselected) {
 		p.release()
 		return err
 	}
@@ -97,7 +97,12 @@ func (s sink) Emit(chunk source.Chunk) (err error) {
 	return s.send(p)
 }
 
-func (s sink) Declare(r source.Resource) error { return s.declare(r) }
+func (s sink) Declare(r source.Resource) error {
+	s.mu.Lock()
+	s.declared = append(s.declared, r)
+	s.mu.Unlock()
+	return s.declare(r)
+}
 
 func (s sink) SetState(resource string, path []string, value any) error {
 	patch := &Patch{Resource: resource, Path: slices.Clone(path)}

@@ -90,8 +90,18 @@ func (s *stage) close() (err error) {
 	return err
 }
 
+func (s *stage) all() (all []*load.File) {
+	for _, files := range s.files {
+		for i := range files {
+			all = append(all, &files[i])
+		}
+	}
+	return all
+}
+
 func (s *stage) abort() {
 	for _, w := range s.writers {
 		w.Abort()
 	}
+	clear(s.writers)
 }

@@ -43,7 +43,7 @@ func (x *extraction) saveProgress(state *load.State) error {
 	}
 	x.applyPatches(state)
 	for _, r := range x.order {
-		if r.cursor == nil || !x.asksFor(r.Name) {
+		if r.cursor == nil || !r.advances() {
 			continue
 		}
 		entry, err := r.cursorEntry()
@@ -64,7 +64,7 @@ func (x *extraction) applyPatches(state *load.State) {
 	}
 	lists := map[string]keyed{}
 	for _, patch := range x.patches {
-		if r := x.resources[patch.Resource]; r != nil && !r.wanted && (!r.Unselected || !x.asksFor(r.Name)) {
+		if r := x.resources[patch.Resource]; r != nil && !r.advances() {
 			continue
 		}
 		path := x.statePath(patch.Resource, patch.Path...)
