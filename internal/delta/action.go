@@ -47,7 +47,7 @@ type tombstone struct {
 	Deleted    int64              `json:"deletionTimestamp,omitempty"`
 	DataChange bool               `json:"dataChange"`
 	Extended   bool               `json:"extendedFileMetadata,omitempty"`
-	Partition  map[string]*string `json:"partitionValues"`
+	Partition  map[string]*string `json:"partitionValues,omitzero"`
 	Size       int64              `json:"size,omitempty"`
 }
 

@@ -24,6 +24,7 @@ const (
 	deleteBatch  = 1000
 )
 
+//nolint:staticcheck // the uploader's successor, transfermanager, has no stable version yet
 func (b *bucket) Put(ctx context.Context, key string, content io.Reader) error {
 	uploader := manager.NewUploader(b.client, func(u *manager.Uploader) {
 		u.PartSize, u.Concurrency = partSize, partsAtOnce
