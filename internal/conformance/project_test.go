@@ -24,7 +24,12 @@ import (
 
 var binary string
 
+// build makes the program, unless SILT_BINARY names one to test.
 var build = sync.OnceValues(func() ([]byte, error) {
+	if given := os.Getenv("SILT_BINARY"); given != "" {
+		binary = given
+		return nil, nil
+	}
 	return exec.Command("go", "build", "-o", binary, "silt/cmd/silt").CombinedOutput()
 })
 
