@@ -163,6 +163,8 @@ func (d *decoder) otherKeys(s shape, n *Node, path string) (rest []*Node) {
 			d.ignored = append(d.ignored, Problem{Pos: entry.KeyPos, Path: join(path, entry.Key), Message: "has no effect in silt"})
 		case s.rest:
 			rest = append(rest, entry)
+		case hidesSecret(entry.Key):
+			d.malformed(entry.KeyPos, path, "a key needs a colon and a space before its value")
 		default:
 			d.malformed(entry.KeyPos, path, "unknown key %q%s", entry.Key, Suggest(entry.Key, s.keys()))
 			if nearest(entry.Key, s.keys()) == "" {

@@ -56,3 +56,9 @@ func URLSecrets(text string) []string {
 
 // Placeholder stands for a value that a settings file does not give yet, as in dlt.
 const Placeholder = "<configure me>"
+
+// hidesSecret recognises a key that has swallowed its value, as in {password:x}.
+func hidesSecret(key string) bool {
+	end := strings.IndexAny(key, ":= ")
+	return end > 0 && (LooksSecret(key[:end]) || len(URLSecrets(key)) > 0)
+}

@@ -186,7 +186,8 @@ func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"pipelins: {}": `1:1: unknown key "pipelins" (did you mean "pipelines"?)`,
 		"sources:\n  a:\n    type: x\n   b: 1\nc: 2": "4:4: not valid YAML",
-		"sources: [a]":                                             "expected a mapping from names to sources",
+		"sources: [a]": "expected a mapping from names to sources",
+		"destinations: {d: {type: postgres, credentials: {password:x}}}": "needs a colon and a space",
 		"- a":                                                      "1:1: expected a mapping of sections",
 		"sources:\n\ta: 1":                                         "Indent with spaces",
 		"runtime: {}\nruntime: {}":                                 `2:1: duplicate key "runtime"; it is already on line 1`,
