@@ -39,6 +39,18 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s: %s: %s\n    %s", f.Table, f.Rule, rows, strings.Join(f.Sample, "\n    "))
 }
 
+// Checked is the outcome of one rule of a check.
+type Checked struct {
+	Dataset  string `json:"dataset"`
+	Table    string `json:"table"`
+	Name     string `json:"name"`
+	Severity string `json:"severity"`
+	Failures int64  `json:"failures"`
+}
+
+// Checks lists the rules that the session has run, passed ones too.
+func (s *Session) Checks() []Checked { return s.checked }
+
 // rule is a query for the rows that break it.
 type rule struct{ name, query string }
 
@@ -87,6 +99,7 @@ func (s *Session) runCheck(ctx context.Context, p *parcel, sh *shape, check *man
 		if f.Rule = r.name; check.Name != "" {
 			f.Rule = check.Name + " (" + r.name + ")"
 		}
+		s.checked = append(s.checked, Checked{p.out.name, sh.def.Name, f.Rule, cmp.Or(check.Severity, "error"), f.Rows})
 		if f.Rows > 0 {
 			findings = append(findings, f)
 		}

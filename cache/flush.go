@@ -151,11 +151,6 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 		sh.anew = other == ""
 	}
 	sh.def.Props[madeByKey] = s.writer()
-	if sh.stored == nil || sh.anew {
-		sh.def.Props[createdKey] = p.pkg.ID
-	} else if created := sh.stored.Props[createdKey]; created != nil {
-		sh.def.Props[createdKey] = created
-	}
 	return sh, nil
 }
 
@@ -215,18 +210,12 @@ func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error)
 		if len(sh.files) > 0 && !sh.remote {
 			flush.files[sh.step().Name] = paths(sh.files)
 		}
-		write, files := sh.write, sh.files
-		if sh.anew {
-			write = load.Write{Disposition: load.Recreate}
-		}
-		if sh.anew && sh.write.Disposition.Merges() && len(files) > 0 {
-			settled := "SELECT " + duck.Idents(sh.def.Names()) + " FROM (" + sh.settle(sh.incoming()) + ")"
-			if files, err = s.copyOut(ctx, settled, len(sh.def.Columns), true, flush.dir, p.pkg.ID); err != nil {
-				return err
+		if !sh.result.Nothing || sh.anew || sh.stored != nil && sh.write.Disposition == load.Replace {
+			family := &load.Family{Write: sh.write, Fresh: sh.anew, Tables: []*load.Table{{Def: sh.def, Files: sh.files}}}
+			if sh.result.Nothing && sh.anew {
+				family.Write = load.Write{Disposition: load.Drop}
 			}
-		}
-		if !sh.result.Nothing || sh.anew || sh.stored != nil && write.Disposition == load.Replace {
-			p.pkg.Families = append(p.pkg.Families, &load.Family{Write: write, Tables: []*load.Table{{Def: sh.def, Files: files}}})
+			p.pkg.Families = append(p.pkg.Families, family)
 		}
 	}
 	if err := s.packProcessed(ctx, flush, p); err != nil {

@@ -68,14 +68,11 @@ type read struct {
 	Created string `json:"created"`
 }
 
-// The properties with which a root table says which load created it, and which transformation.
-const (
-	createdKey = "x-silt-created"
-	madeByKey  = "x-silt-transformation"
-)
+// madeByKey is the property that names the transformation which writes a table.
+const madeByKey = "x-silt-transformation"
 
 func (t *Table) created() string {
-	id, _ := t.Root().Props[createdKey].(string)
+	id, _ := t.Root().Props[destination.CreatedBy].(string)
 	return id
 }
 

@@ -47,6 +47,7 @@ type Session struct {
 	inputs         []*input
 	outputs        []*output
 	plan           *Plan
+	checked        []Checked
 	behind         bool // a Replay leaves out loads that the inputs have
 
 	providing singleflight.Group

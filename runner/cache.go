@@ -65,6 +65,9 @@ func (p *Project) PopulateCache(ctx context.Context, name string) (*TransformRep
 	}
 	if users := p.usersOf(c); len(users) == 1 {
 		return transforming(p, users[0], func(t *transformations.Transformation) (*TransformReport, error) {
+			if t.Config.Engine == "spark" {
+				return transformations.PopulateCache(ctx, c)
+			}
 			return t.Populate(ctx, TransformOptions{}, true)
 		})
 	}

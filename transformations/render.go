@@ -16,6 +16,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/internal/schema"
+	"silt/internal/spark"
 )
 
 // Rendered lists the files of a scaffold.
@@ -58,7 +59,7 @@ type scaffoldFile struct{ path, text string }
 func (t *Transformation) scaffold(tables []*cache.Table) (files []scaffoldFile) {
 	quote := func(name string) string { return duck.Ident(name) }
 	if t.Config.Engine == "spark" {
-		quote = func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+		quote = spark.Ident
 	}
 	for _, table := range tables {
 		under, note := lineage.New, "The rows of "+table.Name+" that this transformation has not processed yet."

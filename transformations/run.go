@@ -17,6 +17,7 @@ type Report struct {
 	Transformation string          `json:"transformation,omitempty"`
 	Cache          string          `json:"cache"`
 	Flushes        []cache.Flushed `json:"flushes"`
+	Checks         []cache.Checked `json:"checks,omitempty"`
 	Warnings       []cache.Finding `json:"warnings,omitempty"`
 	// Tables are those in the cache, after a command that leaves its work there.
 	Tables      []cache.Held `json:"tables,omitempty"`
@@ -111,7 +112,7 @@ func (t *Transformation) pass(ctx context.Context, s *cache.Session, e engine, o
 
 func commit(ctx context.Context, s *cache.Session, e engine, results map[string]*cache.Result, report *Report) (*cache.Flush, error) {
 	flush, err := s.Prepare(ctx, results, e.need)
-	if err != nil {
+	if report.Checks = append(report.Checks, s.Checks()...); err != nil {
 		return nil, explain(ctx, e, err)
 	}
 	flushed, err := s.Commit(ctx, flush)

@@ -156,7 +156,7 @@ func PopulateCache(ctx context.Context, c *cache.Cache) (*Report, error) {
 func FlushCache(ctx context.Context, c *cache.Cache) (*Report, error) {
 	return alone(ctx, c, cache.InFile, func(s *cache.Session, report *Report) error {
 		flushed, warnings, err := s.FlushTables(ctx)
-		report.Flushes, report.Warnings = append(report.Flushes, flushed...), warnings
+		report.Flushes, report.Checks, report.Warnings = append(report.Flushes, flushed...), s.Checks(), warnings
 		return err
 	})
 }

@@ -70,6 +70,9 @@ func (t *Transformation) shown(path string) string {
 
 // within opens a session and the engine for it.
 func (t *Transformation) within(ctx context.Context, mode cache.Mode, work func(*cache.Session, engine) error) (err error) {
+	if t.Config.Engine == "spark" && mode == cache.Staged {
+		return fault.WithHint(errors.New("the spark engine keeps no tables in the cache"), "Give the cache outputs, and use `run`.")
+	}
 	s, err := t.Cache.Open(ctx, mode, t.Config.Name)
 	if err != nil {
 		return err
@@ -84,8 +87,11 @@ func (t *Transformation) within(ctx context.Context, mode cache.Mode, work func(
 }
 
 func (t *Transformation) engine(ctx context.Context, s *cache.Session) (engine, error) {
-	if t.Config.Engine == "dbt" {
+	switch t.Config.Engine {
+	case "dbt":
 		return t.openDBT(s)
+	case "spark":
+		return t.openSpark(ctx, s)
 	}
 	return t.openGraph(ctx, s)
 }
