@@ -11,7 +11,6 @@ import (
 
 	"silt/datasets"
 	"silt/internal/destination"
-	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/internal/schema"
@@ -43,17 +42,6 @@ type input struct {
 
 	mu      sync.Mutex
 	selects map[string]string
-}
-
-// Table is a table of an input, as the cache offers it.
-type Table struct {
-	Name    string // in the cache
-	Dataset string
-	Def     *schema.Table
-	Parent  *Table // of a child table whose parent the cache offers too
-	Subset  manifest.InputTable
-
-	input *input
 }
 
 // openInputs takes a snapshot of every input, once.
@@ -144,6 +132,11 @@ func lists(s *schema.Schema, table string) bool {
 	return s != nil && s.Tables[table] != nil && s.Tables[table].Seen()
 }
 
+// Loaded reports whether some input has a table, be it one that the cache does not list.
+func (s *Session) Loaded() bool {
+	return slices.ContainsFunc(s.inputs, func(in *input) bool { return len(in.head.Tables) > 0 })
+}
+
 // Tables lists what the inputs offer, parents before their children.
 func (s *Session) Tables(ctx context.Context) ([]*Table, error) {
 	err := s.openInputs(ctx)
@@ -172,95 +165,21 @@ func (s *Session) Table(ctx context.Context, ref lineage.Ref) (*Table, error) {
 		}
 		found = t
 	}
-	switch {
-	case found != nil:
+	if found != nil {
 		return found, nil
+	}
+	for _, in := range s.inputs {
+		for _, w := range in.config.Tables {
+			if has := in.head.Tables.Names(); strings.EqualFold(cmp.Or(w.TableName, w.Name), ref.Name) && len(has) > 0 && in.head.Tables[in.stored(w.Name)] == nil {
+				return nil, fault.WithHint(fmt.Errorf("input %s has no table %s%s", in.name, w.Name, manifest.Suggest(w.Name, has)), "Its tables are: %s.", strings.Join(has, ", "))
+			}
+		}
+	}
+	switch {
 	case slices.Contains(names, ref.Name):
 		return nil, fault.WithHint(fmt.Errorf("there is no step or table %s", ref), "Read new.%s for its new rows, or input.%[1]s for all.", ref.Name)
 	case len(names) == 0:
 		return nil, fault.WithHint(fmt.Errorf("there is no table %s: the inputs have no data yet", ref), "Run the pipelines that load them.")
 	}
 	return nil, fault.WithHint(fmt.Errorf("there is no step or table %s", ref), "Under new and input, the cache has: %s.", strings.Join(names, ", "))
-}
-
-// Root is the table whose load ids this one follows.
-func (t *Table) Root() *schema.Table {
-	return t.input.head.Tables[t.input.head.Tables.Root(t.Def.Name)]
-}
-
-// Stored lists the tables of its dataset.
-func (t *Table) Stored() schema.Tables { return t.input.head.Tables }
-
-// View is the snapshot that it is read from.
-func (t *Table) View() *datasets.View { return t.input.view }
-
-// InFiles reports whether it lies in files, not in a database.
-func (t *Table) InFiles() bool { return t.input.dataset.Properties().DltType == "filesystem" }
-
-// Disposition says how loads change it: append, replace or merge.
-func (t *Table) Disposition() string {
-	disposition, _ := t.Root().Props["write_disposition"].(string)
-	return cmp.Or(disposition, "append")
-}
-
-// Columns are those that the cache offers.
-func (t *Table) Columns() []string {
-	if len(t.Subset.Columns) > 0 {
-		return t.Subset.Columns
-	}
-	return t.Def.Names()
-}
-
-// Filtered reports whether the cache offers only some of its rows.
-func (t *Table) Filtered() bool { return t != nil && (t.Subset.Where != "" || t.Parent.Filtered()) }
-
-func (t *Table) fingerprint() string {
-	if t == nil {
-		return ""
-	}
-	return Fingerprint(t.Dataset, t.Def.Name, t.Subset.Columns, t.Subset.Where, t.Parent.condition())
-}
-
-func (t *Table) condition() string {
-	if t == nil {
-		return ""
-	}
-	return t.Parent.condition() + t.Subset.Where
-}
-
-// scan spells every stored row of some loads. Asking again fetches nothing again.
-func (t *Table) scan(ctx context.Context, loads []string) (query string, err error) {
-	in := t.input
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	key := Fingerprint(t.Def.Name, loads)
-	if query = in.selects[key]; query != "" {
-		return query, nil
-	}
-	if query, err = in.view.Select(ctx, t.Def.Name, loads); err != nil {
-		return "", fmt.Errorf("input %s.%s: %w", t.Dataset, t.Def.Name, err)
-	}
-	in.selects[key] = query
-	return query, nil
-}
-
-// rows is scan without the rows that the subset, or that of a parent, leaves out.
-func (t *Table) rows(ctx context.Context, loads []string) (string, error) {
-	query, err := t.scan(ctx, loads)
-	if t.Subset.Where != "" {
-		query = "FROM (" + query + ") WHERE (\n" + t.Subset.Where + "\n)"
-	}
-	if err != nil || !t.Parent.Filtered() {
-		return query, err
-	}
-	parents, err := t.Parent.rows(ctx, loads)
-	return "FROM (" + query + ") WHERE " + schema.ParentID + " IN (SELECT " + schema.ID + " FROM (" + parents + "))", err
-}
-
-func (t *Table) query(ctx context.Context, loads []string) (string, error) {
-	query, err := t.rows(ctx, loads)
-	if len(t.Subset.Columns) > 0 {
-		query = "SELECT " + duck.Idents(t.Subset.Columns) + " FROM (" + query + ")"
-	}
-	return query, err
 }

@@ -81,7 +81,10 @@ func (t *Transformation) plan(ctx context.Context, s *cache.Session, e engine, o
 	for _, loads := range plan.Loads {
 		report.NoData = report.NoData && len(loads) == 0
 	}
-	return plan, nil
+	if report.NoData && s.Loaded() { // a misspelt table must not pass for an empty one
+		_, err = e.inputs(ctx)
+	}
+	return plan, err
 }
 
 // pass serves the output datasets that lack the same loads, which is usually all of them.

@@ -43,6 +43,11 @@ func TestMistakesAreShownWhereTheyAre(t *testing.T) {
 	}
 	p := newProject(t, "{a: a}", "a.sql", "FROM b", "b.yml", "from: c", "c.sql", "FROM a")
 	p.fails("a reads b reads c reads a")
+
+	p = newProject(t, "{o: o}", "o.sql", copyOrders)
+	p.tables = "{ordrs: orders}"
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.fails(`input raw has no table ordrs (did you mean "orders"?)`)
 }
 
 func TestAStepThatOthersShareIsComputedOnce(t *testing.T) {
