@@ -42,11 +42,9 @@ func TestScripts(t *testing.T) {
 // copyExample copies the files that the example is committed with, whatever has been run or downloaded in it.
 func copyExample(to string) error {
 	from := filepath.Join(testenv.Root(), "example_package")
-	if err := os.CopyFS(filepath.Join(to, "transformations"), os.DirFS(filepath.Join(from, "transformations"))); err != nil {
-		return err
-	}
 	files, err := filepath.Glob(filepath.Join(from, "_data", "sample-*"))
-	for _, file := range append(files, filepath.Join(from, "dlt_project.yml")) {
+	steps, _ := filepath.Glob(filepath.Join(from, "transformations", "*", "*.*"))
+	for _, file := range append(append(files, steps...), filepath.Join(from, "dlt_project.yml")) {
 		var text []byte
 		if err == nil {
 			text, err = os.ReadFile(file)
