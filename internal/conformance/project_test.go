@@ -88,14 +88,14 @@ func onEach(t *testing.T, test func(*testing.T, *backend), kinds ...string) {
 // project is a working folder whose pipeline p loads source src into dataset ds.
 type project struct {
 	*backend
-	t        *testing.T
+	t        testing.TB
 	dir      string
 	input    string // a folder for the source's files
 	location string // of the destination
 	environ  []string
 }
 
-func (b *backend) newProject(t *testing.T) *project {
+func (b *backend) newProject(t testing.TB) *project {
 	t.Helper()
 	p := &project{backend: b, t: t, dir: t.TempDir(), input: t.TempDir(), location: filepath.Join(t.TempDir(), "stored")}
 	switch b.kind {
@@ -151,7 +151,7 @@ func (p *project) write(name string, lines ...string) {
 // process is a run of silt.
 type process struct {
 	*exec.Cmd
-	t      *testing.T
+	t      testing.TB
 	output bytes.Buffer
 }
 

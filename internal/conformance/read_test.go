@@ -49,7 +49,7 @@ func startDeltaReader(t *testing.T) *deltaReader {
 	return &deltaReader{input: input, replies: bufio.NewReader(replies)}
 }
 
-func (r *deltaReader) toParquet(t *testing.T, folder string) string {
+func (r *deltaReader) toParquet(t testing.TB, folder string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	path := filepath.Join(t.TempDir(), "table.parquet")

@@ -40,7 +40,7 @@ type exchange struct {
 
 // scripted is a server at two origins that knows only its script.
 type scripted struct {
-	t           *testing.T
+	t           testing.TB
 	base, other *httptest.Server
 
 	mu       sync.Mutex
@@ -48,7 +48,7 @@ type scripted struct {
 	lastSeen map[string]time.Time
 }
 
-func serve(t *testing.T, script json.RawMessage) *scripted {
+func serve(t testing.TB, script json.RawMessage) *scripted {
 	s := &scripted{t: t, lastSeen: map[string]time.Time{}}
 	s.base, s.other = httptest.NewServer(s.handler("base")), httptest.NewServer(s.handler("other"))
 	s.mu.Lock()

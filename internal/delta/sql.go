@@ -14,12 +14,18 @@ const (
 	RowColumn  = "_silt_row"
 )
 
+const (
+	bytesPerRow = 32 // a guess for files without statistics
+	rowsPerCore = 50_000
+	filterShare = 5 // DuckDB expects a filter to keep one row in five
+)
+
 // Scan is local Parquet files as one table. A file may lack some of its columns.
 type Scan struct {
 	Fields    Fields
 	Partition []string
 	Paths     []string
-	Values    []map[string]*string // each file's partition values
+	Files     []File // what the log says of each
 }
 
 // SQL is a SELECT for DuckDB of the fields, FileColumn and RowColumn.
@@ -43,13 +49,31 @@ func (s Scan) SQL() string {
 	if len(s.Paths) == 0 {
 		return fmt.Sprintf("SELECT %s, 0::BIGINT AS %s, 0::BIGINT AS %s WHERE false", list, FileColumn, RowColumn)
 	}
-	return fmt.Sprintf("SELECT %s, file_index::BIGINT AS %s, file_row_number AS %s FROM read_parquet(%s, hive_partitioning = false, schema = MAP {%s})",
-		list, FileColumn, RowColumn, duck.Paths(s.Paths), strings.Join(stored, ", "))
+	// Having opened no file, DuckDB takes the table for empty: it would hold all of
+	// it in memory for a join, and read a single file on one core. So it is told
+	// the size, and a large single file is listed twice with the second left out.
+	paths, rows, filter := s.Paths, s.estimateRows(), ""
+	if len(paths) == 1 && rows > rowsPerCore {
+		paths, rows, filter = []string{paths[0], paths[0]}, rows*filterShare, " WHERE file_index = 0"
+	}
+	return fmt.Sprintf("SELECT %s, file_index::BIGINT AS %s, file_row_number AS %s FROM read_parquet(%s, hive_partitioning = false, explicit_cardinality = %d, schema = MAP {%s})%s",
+		list, FileColumn, RowColumn, duck.Paths(paths), rows, strings.Join(stored, ", "), filter)
+}
+
+func (s Scan) estimateRows() (total int64) {
+	for _, f := range s.Files {
+		rows := f.Size / bytesPerRow
+		if _, rest, found := strings.Cut(f.Stats, `"numRecords":`); found {
+			_, _ = fmt.Sscanf(rest, "%d", &rows)
+		}
+		total += max(rows, 1)
+	}
+	return total
 }
 
 func (s Scan) partitionValue(f Field) string {
-	values := "[" + duck.List(s.Values, func(values map[string]*string) string {
-		switch value := values[f.Name]; {
+	values := "[" + duck.List(s.Files, func(file File) string {
+		switch value := file.Partition[f.Name]; {
 		case value == nil || *value == "":
 			return "NULL"
 		case f.TypeName() == "binary":

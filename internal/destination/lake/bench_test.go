@@ -25,34 +25,6 @@ func smallRuns(h *desttest.Harness) func() *load.Package {
 	}
 }
 
-// Run it with -benchtime 20x, so that the measured runs add little to the history.
-func BenchmarkLongLife(b *testing.B) {
-	for _, kind := range []string{"delta", "parquet"} {
-		h, loads := local(b, kind), 0
-		run := smallRuns(h)
-		for _, history := range []int{10, 2000} {
-			for ; loads < history; loads++ {
-				run()
-			}
-			b.Run(fmt.Sprintf("%s/commit/%d", kind, history), func(b *testing.B) {
-				for b.Loop() {
-					run()
-				}
-			})
-			last := []string{run().ID}
-			b.Run(fmt.Sprintf("%s/read/%d", kind, history), func(b *testing.B) {
-				for b.Loop() {
-					view := h.View()
-					_, err := view.Loads(b.Context())
-					h.Must(err)
-					_, err = view.Select(b.Context(), "t", last)
-					h.Must(err)
-				}
-			})
-		}
-	}
-}
-
 func BenchmarkS3With30msLatency(b *testing.B) {
 	server := testenv.MinIO(b)
 	for _, kind := range []string{"delta", "parquet"} {

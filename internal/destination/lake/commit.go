@@ -143,7 +143,9 @@ func (l *Lake) land(ctx context.Context, s *staging, r *record) (bool, error) {
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	}
-	s.release() // even after an error: a request that timed out may yet arrive
+	if err == nil || l.remote() || errors.Is(err, store.ErrInDoubt) { // a request that timed out may yet arrive
+		s.release()
+	}
 	if err != nil {
 		return false, err
 	}

@@ -72,7 +72,7 @@ func (t *table) formatOf(f *dataFile) format {
 func (t *table) parquetScan(files []*dataFile, paths []string) string {
 	scan := delta.Scan{Fields: t.fields, Partition: t.partition, Paths: paths}
 	for _, f := range files {
-		scan.Values = append(scan.Values, f.Partition)
+		scan.Files = append(scan.Files, f.File)
 	}
 	return scan.SQL()
 }

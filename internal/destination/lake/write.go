@@ -64,7 +64,7 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 }
 
 func (s *staging) writeParquet(ctx context.Context, query, dir, option string) (outputs []output, err error) {
-	statement := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE_BYTES %d, %s)", query, duck.Literal(dir), rowGroupBytes, option)
+	statement := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE_BYTES %d, WRITE_BLOOM_FILTER false, %s)", query, duck.Literal(dir), rowGroupBytes, option)
 	if rows, err := s.run(ctx, false, statement); err != nil || rows == 0 {
 		return nil, err
 	}

@@ -64,11 +64,10 @@ func (s *Source) engine() (_ *duck.DB, err error) {
 }
 
 func (s *Source) fetch(ctx context.Context, p part, dir string) (delta.Scan, error) {
-	scan := delta.Scan{Fields: p.Fields, Partition: p.Partition, Paths: make([]string, len(p.Files))}
+	scan := delta.Scan{Fields: p.Fields, Partition: p.Partition, Files: p.Files, Paths: make([]string, len(p.Files))}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(downloadsAtOnce)
 	for i, f := range p.Files {
-		scan.Values = append(scan.Values, f.Partition)
 		group.Go(func() error {
 			key, err := delta.Table{Store: s.store, Dir: p.Dir}.Key(f)
 			if scan.Paths[i] = s.store.URL(key); err != nil || !store.IsRemote(scan.Paths[i]) {
