@@ -57,7 +57,7 @@ func (b *jsonBatch) Decode(row *Row, v Visitor) error {
 	}
 	for i := skipSpace(d.text, 0); i < len(d.text); i = skipSpace(d.text, i) {
 		var err error
-		if d.text[i] == '[' && b.layout != values {
+		if d.text[i] == '[' && (b.layout == sequence || b.layout == lines && d.isWhole(i)) {
 			i, err = d.array(i)
 		} else {
 			i, err = d.record(i, b.layout != values)
@@ -88,6 +88,12 @@ func (d *jsonDecoder) lineAt(i int) int64 {
 
 func (d *jsonDecoder) broken(int) error {
 	return fmt.Errorf("%s:%d: %w", d.origin, d.lineAt(max(d.counted, min(d.errAt, len(d.text)))), d.err)
+}
+
+// isWhole looks ahead, so that a line such as "[INFO] done" is one bad record.
+func (d *jsonDecoder) isWhole(i int) bool {
+	d.row.Reset()
+	return d.value("", i, 0) >= 0
 }
 
 func (d *jsonDecoder) array(i int) (end int, err error) {

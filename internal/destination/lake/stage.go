@@ -242,4 +242,3 @@ func (t *table) change(mode delta.Mode, e *edit) (*change, error) {
 	}
 	return &change{Table: t.name, Delta: intent, log: t.log}, t.log.CheckWritable(mode)
 }
-

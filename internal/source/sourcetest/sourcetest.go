@@ -108,8 +108,16 @@ func (p *Project) Fail(parts ...string) string {
 	return text
 }
 
-// Want compares a query's result, spelled with "|" between values and "; " between rows.
+// Want compares a query's Result.
 func (p *Project) Want(query, want string) {
+	p.t.Helper()
+	if got := p.Result(query); got != want {
+		p.t.Errorf("%s\n got: %s\nwant: %s", query, got, want)
+	}
+}
+
+// Result spells a query's result with "|" between values and "; " between rows.
+func (p *Project) Result(query string) string {
 	p.t.Helper()
 	project, err := p.Open()
 	p.must(err)
@@ -129,9 +137,7 @@ func (p *Project) Want(query, want string) {
 		lines = append(lines, strings.Join(cells, "|"))
 	}
 	p.must(rows.Err())
-	if got := strings.Join(lines, "; "); got != want {
-		p.t.Errorf("%s\n got: %s\nwant: %s", query, got, want)
-	}
+	return strings.Join(lines, "; ")
 }
 
 // WantTypes compares the columns of a table that are not silt's own, as "name TYPE; …".
