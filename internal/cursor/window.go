@@ -5,7 +5,6 @@ package cursor
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	"silt/internal/load"
 	"silt/internal/record"
@@ -204,18 +203,10 @@ func (w *Window) Entry() map[string]any {
 		maps.Copy(keys, w.keys)
 		entry = maps.Clone(w.saved)
 	}
-	if entry["unique_hashes"] = sorted(keys); len(rows) > 0 {
-		entry[rowHashesKey] = sorted(rows)
+	if entry["unique_hashes"] = load.List(maps.Keys(keys)); len(rows) > 0 {
+		entry[rowHashesKey] = load.List(maps.Keys(rows))
 	}
 	return entry
-}
-
-func sorted(set map[string]bool) []any {
-	list := make([]any, 0, len(set))
-	for _, item := range slices.Sorted(maps.Keys(set)) {
-		list = append(list, item)
-	}
-	return list
 }
 
 // Plain returns a value of the state without dlt's mark of its type.

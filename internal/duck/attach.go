@@ -41,7 +41,7 @@ var catalogs atomic.Int64
 
 // Attach opens a database file in the instance and returns its catalog's name.
 // The file is held until every user has called detach, or the instance closes.
-func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Duration) (catalog string, detach func() error, err error) {
+func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Duration, options ...string) (catalog string, detach func() error, err error) {
 	if mode == ReadWrite {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return "", nil, err
@@ -54,7 +54,7 @@ func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Dura
 	defer db.mu.Unlock()
 	a := db.attached[path]
 	for deadline := time.Now().Add(wait); a == nil; {
-		a, err = db.tryAttach(ctx, path, mode)
+		a, err = db.tryAttach(ctx, path, mode, options)
 		if err == nil {
 			break
 		}
@@ -72,22 +72,22 @@ func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Dura
 	return a.catalog, sync.OnceValue(func() error { return db.detach(path) }), nil
 }
 
-func (db *DB) tryAttach(ctx context.Context, path string, mode Mode) (*attachment, error) {
+func (db *DB) tryAttach(ctx context.Context, path string, mode Mode, options []string) (*attachment, error) {
 	locked := func(holder string) error {
 		err := fault.Passing(fmt.Errorf("%s %w%s", path, ErrLocked, holder))
 		return fault.WithHint(err, "Close that program, or wait for it to finish, and run again.")
 	}
 	stored, _ := fileLocks.LoadOrStore(path, new(sync.RWMutex))
 	lock := stored.(*sync.RWMutex)
-	try, unlock, options := lock.TryRLock, lock.RUnlock, " (TYPE duckdb, READ_ONLY)"
+	try, unlock, access := lock.TryRLock, lock.RUnlock, "READ_ONLY"
 	if mode == ReadWrite {
-		try, unlock, options = lock.TryLock, lock.Unlock, " (TYPE duckdb)"
+		try, unlock, access = lock.TryLock, lock.Unlock, "READ_WRITE"
 	}
 	if !try() {
 		return nil, locked("")
 	}
 	a := &attachment{catalog: "silt_db" + strconv.FormatInt(catalogs.Add(1), 10), unlock: unlock}
-	err := db.Run(ctx, "ATTACH "+Literal(path)+" AS "+a.catalog+options)
+	err := db.Run(ctx, "ATTACH "+Literal(path)+" AS "+a.catalog+" ("+strings.Join(append([]string{"TYPE duckdb", access}, options...), ", ")+")")
 	if err == nil {
 		return a, nil
 	}

@@ -63,6 +63,7 @@ func Open(e env.Env) (*DB, error) {
 		"duckdb_api":                   {"go"},
 		"autoinstall_known_extensions": {"false"},
 		"autoload_known_extensions":    {"false"},
+		"enable_external_file_cache":   {"false"}, // files are local, and the system caches them
 		"threads":                      {strconv.Itoa(e.Workers())},
 		"temp_directory":               {db.spill},
 		"memory_limit":                 {strconv.FormatInt(e.EngineMemory(), 10) + "B"},

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
+	"slices"
 
 	"silt/internal/schema"
 )
@@ -74,11 +76,15 @@ func (s *State) Set(value any, path ...string) {
 	}
 }
 
-// Clone returns a copy that can be changed freely.
-func (s *State) Clone() *State {
-	clone := &State{LoadID: s.LoadID}
-	if err := schema.Unmarshal(schema.SortedJSON(s.Doc), &clone.Doc); err != nil {
-		panic(err) // it was encoded a moment ago
+// Clone returns a copy for Set to change. It shares lists with the original.
+func (s *State) Clone() *State { return &State{LoadID: s.LoadID, Doc: cloneSections(s.Doc)} }
+
+func cloneSections(section map[string]any) map[string]any {
+	clone := maps.Clone(section)
+	for key, value := range clone {
+		if inner, ok := value.(map[string]any); ok {
+			clone[key] = cloneSections(inner)
+		}
 	}
 	return clone
 }
@@ -127,4 +133,13 @@ func DecodeState(loadID, encoded string) (*State, error) {
 		return nil, fmt.Errorf("pipeline state of load %s: %w", loadID, err)
 	}
 	return s, nil
+}
+
+// List returns texts as a state holds them, sorted.
+func List(texts iter.Seq[string]) []any {
+	list := []any{}
+	for _, text := range slices.Sorted(texts) {
+		list = append(list, text)
+	}
+	return list
 }

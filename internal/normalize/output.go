@@ -15,8 +15,9 @@ type Output struct {
 	Marked    bool // some rows have a load.Mark
 	Discarded map[Cause]*Tally
 
-	columns []*parquet.Column // kept between uses, the first `lent` of them in this one
-	lent    int
+	// columns are kept between uses. Each goes back to the column that it last
+	// held, so that none grows to the size of the largest.
+	columns map[[2]string]*parquet.Column
 }
 
 // Rows are a batch's rows for one table.
@@ -37,18 +38,22 @@ var outputs = sync.Pool{New: func() any { return new(Output) }}
 func newOutput(epoch int64) *Output {
 	out := outputs.Get().(*Output)
 	*out = Output{Epoch: epoch, columns: out.columns}
+	if out.columns == nil || len(out.columns) > 2*MaxColumns {
+		out.columns = map[[2]string]*parquet.Column{}
+	}
 	return out
 }
 
 // Release gives the output's memory to a later batch.
 func (o *Output) Release() { outputs.Put(o) }
 
-func (o *Output) column(def schema.Column) *parquet.Column {
-	if o.lent == len(o.columns) {
-		o.columns = append(o.columns, new(parquet.Column))
+func (o *Output) column(table string, def schema.Column) *parquet.Column {
+	id := [2]string{table, def.Name}
+	c := o.columns[id]
+	if c == nil {
+		c = new(parquet.Column)
+		o.columns[id] = c
 	}
-	c := o.columns[o.lent]
-	o.lent++
 	c.Reset(def)
 	return c
 }

@@ -122,7 +122,7 @@ func (w *Worker) use(c *column, guess schema.Column) {
 			c.def = own
 		}
 	}
-	c.convert, c.values = w.model.converter(c.def), w.out.column(w.model.physical(c.def))
+	c.convert, c.values = w.model.converter(c.def), w.out.column(c.table.name, w.model.physical(c.def))
 	c.table.used = append(c.table.used, c)
 }
 

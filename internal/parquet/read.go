@@ -63,3 +63,23 @@ func Read(ctx context.Context, whole parquet.ReaderAtSeeker, origin string, emit
 	}
 	return nil
 }
+
+// Varied tells, for each column of a file's first row group, whether a fair
+// share of its rows have values that no small dictionary holds. It is nil for
+// a file that cannot be read.
+func Varied(path string) map[string]bool {
+	reader, err := file.OpenParquetFile(path, false)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = reader.Close() }()
+	varied := map[string]bool{}
+	for i := 0; reader.NumRowGroups() > 0 && i < reader.MetaData().NumColumns(); i++ {
+		if chunk, err := reader.MetaData().RowGroup(0).ColumnChunk(i); err == nil {
+			if stats, _ := chunk.Statistics(); stats != nil && stats.NumValues() > 0 {
+				varied[chunk.PathInSchema().String()] = !chunk.HasDictionaryPage() && 20*stats.NumValues() > chunk.NumValues()
+			}
+		}
+	}
+	return varied
+}

@@ -3,10 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
 
 	"silt/internal/destination"
 	"silt/internal/duck"
@@ -45,31 +47,37 @@ func takeLists(section map[string]any, path []string) (moved []movedList) {
 	return moved
 }
 
-// storeLists moves the long lists of a package's state into its tables.
-func (x *extraction) storeLists(pkg *load.Package) error {
-	pkg.State = pkg.State.Clone() // the lists' sections may be shared with the head
-	moved := takeLists(pkg.State.Doc, nil)
-	if pkg.State.Set(nil, listsKey); len(moved) == 0 {
-		return nil
+// withoutLists returns a state as it is stored, and the lists that it moves out, if any.
+func withoutLists(state *load.State) (small *load.State, doc []byte) {
+	small = state.Clone()
+	moved := takeLists(small.Doc, nil)
+	if small.Set(nil, listsKey); len(moved) > 0 {
+		doc = schema.SortedJSON(moved)
+		small.Set(digestOf(doc), listsKey)
 	}
-	doc := schema.SortedJSON(moved)
-	digest := schema.Digest(doc, 15)
-	if pkg.State.Set(digest, listsKey); x.head.State.Get(listsKey) == digest {
-		return nil
-	}
+	return small, doc
+}
+
+func digestOf(doc []byte) string { return fmt.Sprintf("%x", xxh3.Hash128(doc).Bytes()) }
+
+// storeLists adds the moved lists to a package.
+func (x *extraction) storeLists(pkg *load.Package, doc []byte) error {
 	loadID, _ := schema.Own(schema.LoadID)
 	def := schema.NewTable(listsTable, "", schema.Column{Name: "pipeline_name", Type: schema.Text, NotNull: true},
-		schema.Column{Name: "part", Type: schema.Bigint}, schema.Column{Name: "data", Type: schema.Binary}, loadID)
+		schema.Column{Name: "part", Type: schema.Bigint}, schema.Column{Name: "data", Type: schema.Text}, loadID)
 	columns := make([]*parquet.Column, len(def.Columns))
 	for i, c := range def.Columns {
 		columns[i] = new(parquet.Column)
 		columns[i].Reset(c)
 	}
 	rows := 0
-	for part := range slices.Chunk(doc, partBytes) {
+	for size := 0; len(doc) > 0; doc = doc[size:] {
+		for size = min(len(doc), partBytes); size < len(doc) && !utf8.RuneStart(doc[size]); {
+			size++
+		}
 		columns[0].AddText(rows, pkg.Pipeline)
 		columns[1].AddInt(rows, int64(rows))
-		columns[2].AddText(rows, string(part))
+		columns[2].AddText(rows, string(doc[:size]))
 		columns[3].AddText(rows, pkg.ID)
 		rows++
 	}
@@ -88,17 +96,16 @@ func restoreLists(ctx context.Context, job *Job, state *load.State) error {
 	if !moved {
 		return nil
 	}
-	encoded, err := job.Dataset.Text(ctx, listsTable,
-		"SELECT coalesce(string_agg(hex(data), '' ORDER BY part), '') FROM %s WHERE pipeline_name = "+duck.Literal(job.Pipeline.Name))
+	doc, err := job.Dataset.Text(ctx, listsTable,
+		"SELECT coalesce(string_agg(data, '' ORDER BY part), '') FROM %s WHERE pipeline_name = "+duck.Literal(job.Pipeline.Name))
 	if err != nil {
 		return err
 	}
-	doc, _ := hex.DecodeString(encoded)
-	if schema.Digest(doc, 15) != digest {
+	if digestOf([]byte(doc)) != digest {
 		return fmt.Errorf("%w: table %s does not match the pipeline's state", destination.ErrConflict, listsTable)
 	}
 	var lists []movedList
-	if err := schema.Unmarshal(doc, &lists); err != nil {
+	if err := schema.Unmarshal([]byte(doc), &lists); err != nil {
 		return err
 	}
 	for _, list := range lists {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,11 +24,15 @@ func (x *extraction) addState(pkg *load.Package) error {
 		return err
 	}
 	names, _ := state.Get("schema_names").([]any)
-	if state.Hash() == before.Hash() && (len(pkg.Families) == 0 || slices.Contains(names, any(x.schemaName))) {
+	state, lists := withoutLists(state)
+	if before, _ = withoutLists(before); state.Hash() == before.Hash() && (len(pkg.Families) == 0 || slices.Contains(names, any(x.schemaName))) {
 		return nil
 	}
 	pkg.State = state
-	return x.storeLists(pkg)
+	if lists == nil || state.Get(listsKey) == x.head.State.Get(listsKey) {
+		return nil
+	}
+	return x.storeLists(pkg, lists)
 }
 
 func (x *extraction) saveProgress(state *load.State) error {
@@ -72,19 +77,21 @@ func (x *extraction) applyPatches(state *load.State) {
 			state.Set(patch.Value, path...)
 			continue
 		}
-		id, items := strings.Join(path, "\x00"), patch.Put.Items
+		id := strings.Join(path, "\x00")
+		put := func(item string) { lists[id].items[item[:min(len(item), patch.Put.KeyLength)]] = item }
 		if lists[id].items == nil {
 			lists[id] = keyed{path, map[string]string{}}
-			var stored []string
-			_ = schema.Unmarshal(schema.SortedJSON(state.Get(path...)), &stored)
-			items = append(stored, items...)
+			stored, _ := state.Get(path...).([]any)
+			for _, item := range stored {
+				put(fmt.Sprint(item))
+			}
 		}
-		for _, item := range items {
-			lists[id].items[item[:min(len(item), patch.Put.KeyLength)]] = item
+		for _, item := range patch.Put.Items {
+			put(item)
 		}
 	}
 	for _, list := range lists {
-		state.Set(slices.Sorted(maps.Values(list.items)), list.path...)
+		state.Set(load.List(maps.Values(list.items)), list.path...)
 	}
 }
 

@@ -63,7 +63,13 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (head *destinat
 
 // Commit implements destination.Destination.
 func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
-	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error { return s.Write(ctx, pkg) })
+	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
+		// Threads then fill row groups of their own, with no second copy to put them in order.
+		if err := s.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
+			return err
+		}
+		return s.Write(ctx, pkg)
+	}, rowGroupSize(pkg))
 }
 
 // Drop implements destination.Destination.
@@ -84,7 +90,7 @@ func (d *Destination) Drop(ctx context.Context) error {
 	})
 }
 
-func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sqldb.Session) error) (err error) {
+func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sqldb.Session) error, options ...string) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.db == nil {
@@ -97,7 +103,7 @@ func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sq
 			return fmt.Errorf("create %s: %w", d.path, err)
 		}
 	}
-	s, end, err := d.connect(ctx, d.db, mode)
+	s, end, err := d.connect(ctx, d.db, mode, options...)
 	if err != nil {
 		return err
 	}
@@ -136,8 +142,8 @@ func (d *Destination) create(ctx context.Context) error {
 	return dir.Close()
 }
 
-func (d *Destination) connect(ctx context.Context, db *duck.DB, mode duck.Mode) (s sqldb.Session, end func() error, err error) {
-	catalog, detach, err := db.Attach(ctx, d.path, mode, lockWait)
+func (d *Destination) connect(ctx context.Context, db *duck.DB, mode duck.Mode, options ...string) (s sqldb.Session, end func() error, err error) {
+	catalog, detach, err := db.Attach(ctx, d.path, mode, lockWait, options...)
 	if err != nil {
 		return s, nil, err
 	}

@@ -142,3 +142,8 @@ func (d *dialect) AllowRepeatedIDs(ctx context.Context, t *load.Table) error {
 	}
 	return err
 }
+
+// Storage compares ids as bytes, which is all that they are, and makes their index far quicker to build.
+func (*dialect) Storage(*load.Table) map[string]string {
+	return map[string]string{schema.ID: `COLLATE "C"`}
+}

@@ -17,6 +17,8 @@ type Dialect interface {
 	Name(table string) string
 	// CreateSchema makes the schema unless it exists.
 	CreateSchema(ctx context.Context) error
+	// Storage returns, for a table that is being made, what follows the type of some columns.
+	Storage(t *load.Table) map[string]string
 	// Type spells a column's type, and Column reads such a spelling.
 	Type(schema.Column) string
 	Column(name, spelled string) schema.Column

@@ -50,7 +50,7 @@ func (s Session) foundation(ctx context.Context, c *Catalog) (err error) {
 	}
 	for name, def := range schema.Bookkeeping() {
 		if err == nil && c.Physical[name] == nil {
-			err = s.Exec(ctx, s.create(def))
+			err = s.Exec(ctx, s.create(&load.Table{Def: def}))
 		}
 	}
 	return err
@@ -100,7 +100,7 @@ func (s Session) reshape(t *load.Table, family *load.Family) (statements []strin
 		return statements
 	}
 	if t.Stored == nil {
-		return append(statements, s.create(t.Def))
+		return append(statements, s.create(t))
 	}
 	for _, c := range t.Def.Columns {
 		if before, ok := t.Stored.Column(c.Name); !ok {
@@ -115,8 +115,10 @@ func (s Session) reshape(t *load.Table, family *load.Family) (statements []strin
 	return statements
 }
 
-func (s Session) create(def *schema.Table) string {
-	return "CREATE TABLE " + s.Dialect.Name(def.Name) + " (" + duck.List(def.Columns, s.column) + ")"
+func (s Session) create(t *load.Table) string {
+	storage := s.Dialect.Storage(t)
+	columns := duck.List(t.Def.Columns, func(c schema.Column) string { return s.column(c) + " " + storage[c.Name] })
+	return "CREATE TABLE " + s.Dialect.Name(t.Def.Name) + " (" + columns + ")"
 }
 
 func (s Session) column(c schema.Column) string {
