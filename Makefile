@@ -16,7 +16,7 @@ GHARCHIVE_URL ?= https://data.gharchive.org
 HOURS ?= 2024-01-01-15
 DATA_DIR ?= example_package/_data
 
-.PHONY: build run test test-cluster lint tools cluster-tools download-example-data dist clean
+.PHONY: build run test test-cluster bench bench-shapes lint tools cluster-tools download-example-data dist clean
 
 build:
 	go build -o bin/silt ./cmd/silt
@@ -33,6 +33,12 @@ test: tools
 
 test-cluster: tools cluster-tools
 	SILT_TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/bin:$(CLUSTER_TOOLS)/bin" SILT_TEST_CLUSTER=1 go test -timeout 30m -run '^TestCluster' ./...
+
+bench: build tools
+	PATH="$(TOOLS)/bin:$$PATH" python bench/bench.py --silt "$(SILT)" $(BENCHFLAGS)
+
+bench-shapes: tools
+	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./...
 
 lint: tools
 	PATH="$(TOOLS)/bin:$$PATH" golangci-lint run
