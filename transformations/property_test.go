@@ -1,6 +1,7 @@
 package transformations_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -94,19 +95,19 @@ func TestOnlyTheFilesThatStepsReadAreFetched(t *testing.T) {
 	twoLoadsAndARebuild(p)
 
 	local := filepath.Join(p.root, ".silt")
-	id := p.load("orders", orders("(3, 'a', 1)"), "unread", "SELECT 1 AS x")
+	id := p.load("orders", orders("(3, 'a', 1)"), "unread", "SELECT 1 AS never_read")
 	p.must(os.RemoveAll(local))
 	p.run()
 	var fetched []string
-	p.must(filepath.WalkDir(local, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.HasSuffix(path, ".parquet") {
-			if text, _ := os.ReadFile(path); strings.Contains(string(text), "amount") && !strings.Contains(path, "caches") || strings.Contains(path, "unread") {
-				fetched = append(fetched, path)
+	p.must(filepath.WalkDir(local, func(path string, _ os.DirEntry, err error) error {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("amount")) && !strings.Contains(path, "caches") || bytes.Contains(text, []byte("never_read")) {
+			if bytes.HasPrefix(text, []byte("PAR1")) {
+				fetched = append(fetched, string(text))
 			}
 		}
 		return err
 	}))
 	if len(fetched) != 1 || !strings.Contains(fetched[0], id) {
-		t.Errorf("fetched %q; want one file of load %s", fetched, id)
+		t.Errorf("fetched %d files; want one, of load %s", len(fetched), id)
 	}
 }

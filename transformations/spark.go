@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"silt/cache"
-	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/internal/spark"
@@ -60,10 +59,12 @@ func (c *cluster) readStep(ctx context.Context, st *step) error {
 	words, neutral := lineage.Words(st.text, true), []byte(st.text)
 	var spelled []string
 	for _, w := range words {
-		spelled = append(spelled, st.text[w.Start:w.End])
-		if w.Quoted {
+		switch spelled = append(spelled, st.text[w.Start:w.End]); {
+		case w.Quoted:
 			neutral[w.Start], neutral[w.End-1] = '"', '"'
-		} else if w.Is("'") {
+		case w.Is("array") && strings.HasPrefix(st.text[w.End:], "("): // a function there, a keyword here
+			copy(neutral[w.Start:], "named")
+		case w.Is("'"):
 			copy(neutral[w.Start:w.End], "'"+strings.Repeat(" ", max(w.End-w.Start-2, 0))+"'")
 		}
 	}
@@ -269,5 +270,3 @@ func (c *cluster) close() {
 		c.session.Env.Log.Warn("the Spark session was not cleaned up", "error", err)
 	}
 }
-
-func sparkColumns(names []string) string { return duck.List(names, spark.Ident) }

@@ -61,7 +61,7 @@ func (c *cluster) provide(ctx context.Context, ref lineage.Ref) (string, error) 
 			return "", err
 		}
 		rows, err := c.subset(ctx, t, c.session.LoadsOf(t, ref.Schema))
-		return "AS SELECT " + sparkColumns(t.Columns()) + " FROM (" + rows + ")", err
+		return "AS SELECT " + duck.List(t.Columns(), spark.Ident) + " FROM (" + rows + ")", err
 	})
 }
 

@@ -188,7 +188,12 @@ func plain(err error) error {
 		return nil
 	}
 	text := err.Error()
-	if _, message, found := strings.Cut(text, " desc = "); found {
+	for _, wrapping := range []string{"execution error: ", " desc = "} {
+		if i := strings.LastIndex(text, wrapping); i >= 0 {
+			text = text[i+len(wrapping):]
+		}
+	}
+	if class, message, _ := strings.Cut(text, " "); strings.HasPrefix(message, class) { // it comes twice
 		text = message
 	}
 	for _, tail := range []string{";\n", "\n\n", "\n== SQL", "\n\tat "} {
