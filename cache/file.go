@@ -93,7 +93,13 @@ func (s *Session) atomically(ctx context.Context, statements string) error {
 
 // Clear removes the inputs and results that earlier commands left in the cache's file.
 func (s *Session) Clear(ctx context.Context) error {
-	return s.drop(ctx, func(r relation) bool { return r.comment == made })
+	// A populate that was killed may have left an input that it had not marked yet.
+	if err := s.drop(ctx, func(r relation) bool {
+		return r.comment == made || r.Schema == lineage.New || r.Schema == lineage.Input
+	}); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.stagedDir())
 }
 
 // Forget removes the chosen tables from the cache's file.
@@ -167,7 +173,7 @@ func (s *Session) Keep(ctx context.Context, flush *Flush) error {
 		}
 		statements += "CREATE VIEW " + name + " AS FROM " + Parquet(paths) + "; COMMENT ON VIEW " + name + " IS " + duck.Literal(made) + ";"
 	}
-	if err := errors.Join(os.RemoveAll(kept), os.Rename(flush.dir, kept)); err != nil || statements == "" {
+	if err := errors.Join(os.RemoveAll(kept), os.RemoveAll(s.stagedDir()), os.Rename(flush.dir, kept)); err != nil || statements == "" {
 		return err
 	}
 	return s.atomically(ctx, statements)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -52,12 +51,12 @@ type Session struct {
 
 	providing singleflight.Group
 	mu        sync.Mutex
-	defined   map[lineage.Ref]string // TABLE or VIEW
+	defined   map[lineage.Ref]bool // true if its rows are stored
 }
 
 // Open starts a session for a transformation, whose name may be empty. It reads no dataset yet.
 func (c *Cache) Open(ctx context.Context, mode Mode, transformation string) (*Session, error) {
-	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]string{}}
+	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]bool{}}
 	s.work = filepath.Join(c.dir(), load.FileName("work", "tmp"))
 	if err := s.connect(ctx); err != nil {
 		return nil, err
@@ -108,35 +107,18 @@ func (s *Session) Claim(ctx context.Context) (err error) {
 }
 
 // Has reports whether the session has a table or view.
-func (s *Session) Has(ref lineage.Ref) bool { return s.kind(ref) != "" }
+func (s *Session) Has(ref lineage.Ref) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := s.defined[ref]
+	return ok
+}
 
-// Stores reports whether the session has a table, so that reading it computes nothing.
-func (s *Session) Stores(ref lineage.Ref) bool { return s.kind(ref) == "TABLE" }
-
-func (s *Session) kind(ref lineage.Ref) string {
+// Stores reports whether the session has a relation's rows, so that reading it computes nothing.
+func (s *Session) Stores(ref lineage.Ref) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.defined[ref]
-}
-
-// Define makes a query's result readable under a name. It is computed now if
-// the session is Staged or if it is shared, and otherwise whenever it is read.
-// In an error, the query starts on line 2.
-func (s *Session) Define(ctx context.Context, ref lineage.Ref, query string, shared bool) error {
-	kind, mark := "VIEW", passing
-	if s.mode == Staged || shared && s.mode == InMemory {
-		kind, mark = "TABLE", made
-	}
-	err := s.DB.Run(ctx, "CREATE "+kind+" "+ref.SQL()+" AS\n"+query)
-	if err == nil && s.mode != InMemory {
-		err = s.DB.Run(ctx, "COMMENT ON "+kind+" "+ref.SQL()+" IS "+duck.Literal(mark))
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil {
-		s.defined[ref] = kind
-	}
-	return err
 }
 
 // Refresh notes the tables that a user's statement has made or dropped.
@@ -144,7 +126,7 @@ func (s *Session) Refresh(ctx context.Context) error {
 	relations, err := s.relations(ctx)
 	clear(s.defined)
 	for _, r := range relations {
-		s.defined[r.Ref] = r.kind
+		s.defined[r.Ref] = r.comment != passing
 	}
 	return err
 }
@@ -155,46 +137,6 @@ func (s *Session) Scratch() (string, error) {
 		return "", err
 	}
 	return os.MkdirTemp(s.work, "")
-}
-
-// Lend lets another program work on a DuckDB file that has the given inputs,
-// and attaches the file afterwards. It returns the file's catalog.
-func (s *Session) Lend(ctx context.Context, path string, refs []lineage.Ref, use func() error) (string, error) {
-	catalog, detach, err := s.DB.Attach(ctx, path, duck.ReadWrite, 0)
-	if err != nil {
-		return "", err
-	}
-	err = s.DB.Run(ctx, "CREATE SCHEMA "+duck.Ident(catalog, lineage.New)+"; CREATE SCHEMA "+duck.Ident(catalog, lineage.Input))
-	for _, ref := range refs {
-		if err == nil {
-			err = s.share(ctx, catalog, ref)
-		}
-	}
-	if err := errors.Join(err, detach()); err != nil {
-		return "", err
-	}
-	if err := use(); err != nil {
-		return "", err
-	}
-	// Its views name the catalog as the other program saw it: after the file.
-	catalog = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
-	return catalog, s.DB.Run(ctx, "ATTACH "+duck.Literal(path)+" AS "+duck.Ident(catalog)+" (READ_ONLY)")
-}
-
-// share gives another database an input: as a view if it lies in files, else as a copy.
-func (s *Session) share(ctx context.Context, catalog string, ref lineage.Ref) error {
-	name := duck.Ident(catalog) + "." + ref.SQL()
-	if t, err := s.Table(ctx, ref); err == nil && !s.Has(ref) && t.InFiles() {
-		query, err := t.query(ctx, s.LoadsOf(t, ref.Schema))
-		if err != nil {
-			return err
-		}
-		return s.DB.Run(ctx, "CREATE VIEW "+name+" AS "+query)
-	}
-	if err := s.Provide(ctx, ref); err != nil {
-		return err
-	}
-	return s.DB.Run(ctx, "CREATE TABLE "+name+" AS FROM "+ref.SQL())
 }
 
 // closeViews lets go of the datasets' files, which a commit may need for itself.

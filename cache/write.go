@@ -21,6 +21,8 @@ const (
 	rowGroupRows   = 122880
 )
 
+func rowGroupSize(columns int) int { return min(max(rowGroupValues/columns, 2048), rowGroupRows) }
+
 // columns lists those of the definition that its files have.
 func (sh *shape) columns() []schema.Column {
 	h := sh.write.History
@@ -103,7 +105,7 @@ func (s *Session) copyOut(ctx context.Context, query string, columns int, ordere
 		target, options = filepath.Join(dir, "rows.parquet"), ""
 	}
 	rows, err := s.DB.QueryContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, RETURN_STATS, ROW_GROUP_SIZE %d%s)",
-		query, duck.Literal(target), min(max(rowGroupValues/columns, 2048), rowGroupRows), options))
+		query, duck.Literal(target), rowGroupSize(columns), options))
 	if err != nil {
 		return nil, err
 	}
