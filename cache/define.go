@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"silt/internal/duck"
 	"silt/internal/lineage"
-	"silt/internal/load"
 )
 
 // widestTable bounds the columns of a DuckDB table. While one is filled, each
@@ -71,7 +69,6 @@ func (s *Session) spill(ctx context.Context, ref lineage.Ref, columns []duck.Des
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, load.FileName("rows", "parquet"))
 	written := duck.List(columns, func(c duck.Described) string {
 		inexact := []string{"HUGEINT", "INTERVAL", "BIGNUM", "BIT", "UNION", "TIME WITH"} // in Parquet
 		if slices.ContainsFunc(inexact, func(name string) bool { return strings.Contains(c.Type, name) }) {
@@ -82,8 +79,11 @@ func (s *Session) spill(ctx context.Context, ref lineage.Ref, columns []duck.Des
 	read := duck.List(columns, func(c duck.Described) string {
 		return "CAST(" + duck.Ident(c.Name) + " AS " + c.Type + ") AS " + duck.Ident(c.Name)
 	})
-	return "SELECT " + read + " FROM " + Parquet([]string{path}), s.DB.Run(ctx, fmt.Sprintf(
-		"COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE %d)", written, ref.SQL(), duck.Literal(path), rowGroupSize(len(columns))))
+	files, err := s.copyOut(ctx, "SELECT "+written+" FROM "+ref.SQL(), len(columns), true, dir, "rows")
+	if len(files) == 0 {
+		return "SELECT " + duck.List(columns, func(c duck.Described) string { return "NULL::" + c.Type + " AS " + duck.Ident(c.Name) }) + " LIMIT 0", err
+	}
+	return "SELECT " + read + " FROM " + Parquet(paths(files)), err
 }
 
 // Lend lets another program work on a DuckDB file that has the given inputs,

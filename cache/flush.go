@@ -186,7 +186,7 @@ func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (
 			return err
 		}
 	}
-	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
+	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID, s.plan.ActiveLoads() > 1 || !sh.result.Flow.Incremental), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
 	return err
 }
 

@@ -19,9 +19,9 @@ const (
 	// A thread holds a row group in memory, so wide tables get short ones.
 	rowGroupValues = 2 << 20
 	rowGroupRows   = 122880
+	// It also holds a dictionary for each text column, of a megabyte unless it is told otherwise.
+	dictionaryBytes = 32 << 20
 )
-
-func rowGroupSize(columns int) int { return min(max(rowGroupValues/columns, 2048), rowGroupRows) }
 
 // columns lists those of the definition that its files have.
 func (sh *shape) columns() []schema.Column {
@@ -32,9 +32,9 @@ func (sh *shape) columns() []schema.Column {
 }
 
 // query spells the result's rows with the definition's names and types.
-func (sh *shape) query(loadID string) string {
+func (sh *shape) query(loadID string, severalLoads bool) string {
 	query := "SELECT " + duck.List(sh.columns(), func(c schema.Column) string { return sh.value(c, loadID) + " AS " + duck.Ident(c.Name) })
-	if from, ok := sh.from[schema.LoadID]; ok && sh.write.Disposition.Merges() && !sh.result.Ordered {
+	if from, ok := sh.from[schema.LoadID]; ok && severalLoads && sh.write.Disposition.Merges() && !sh.result.Ordered {
 		// Of two rows with one key the later wins, and a step need not keep the order of loads.
 		return query + " FROM (SELECT *, row_number() OVER () AS _silt_row FROM " + sh.step().SQL() + ") AS step ORDER BY step." + duck.Ident(from.Name) + ", _silt_row"
 	}
@@ -94,18 +94,28 @@ func (sh *shape) rowHash() string {
 	return "left(to_base64(unhex(md5(concat('', " + strings.Join(parts, ", ") + ")))), 14)"
 }
 
+// copying spells a COPY into an empty folder, whose memory does not grow with the rows. Ordered rows go to one file.
+func copying(query string, columns int, ordered bool, dir string) string {
+	target, options := dir, ", PER_THREAD_OUTPUT, FILE_SIZE_BYTES '256MB'"
+	switch {
+	case ordered && columns > widestTable:
+		// To keep order on several threads DuckDB buffers its input's row groups. Numbering the rows leaves one thread.
+		query = "SELECT * EXCLUDE (_silt_serial) FROM (SELECT *, row_number() OVER () AS _silt_serial FROM (" + query + ")) WHERE _silt_serial > 0"
+		options = ", PER_THREAD_OUTPUT"
+	case ordered:
+		target, options = filepath.Join(dir, "rows.parquet"), ""
+	}
+	return fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, RETURN_STATS, ROW_GROUP_SIZE %d, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d%s)",
+		query, duck.Literal(target), min(max(rowGroupValues/columns, 2048), rowGroupRows), min(dictionaryBytes/columns, 1<<20), options)
+}
+
 // copyOut writes a query's rows as Parquet files of a load, on every core unless their order matters.
 func (s *Session) copyOut(ctx context.Context, query string, columns int, ordered bool, parent, loadID string) ([]load.File, error) {
 	dir, err := os.MkdirTemp(parent, "")
 	if err != nil {
 		return nil, err
 	}
-	target, options := dir, ", PER_THREAD_OUTPUT, FILE_SIZE_BYTES '256MB'"
-	if ordered {
-		target, options = filepath.Join(dir, "rows.parquet"), ""
-	}
-	rows, err := s.DB.QueryContext(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, RETURN_STATS, ROW_GROUP_SIZE %d%s)",
-		query, duck.Literal(target), rowGroupSize(columns), options))
+	rows, err := s.DB.QueryContext(ctx, copying(query, columns, ordered, dir))
 	if err != nil {
 		return nil, err
 	}

@@ -180,7 +180,7 @@ func TestPythonMistakes(t *testing.T) {
 }
 
 func TestWideRowsAreStoredWithinTheMemoryLimit(t *testing.T) {
-	p := newProject(t, "{a: a, b: b}", "stg.sql", "SELECT *, 1::HUGEINT << 100 AS big, uuid() AS u FROM new.wide", "a.sql", "SELECT c299, big + 1 AS big, u FROM stg", "b.sql", "SELECT u FROM stg")
+	p := newProject(t, "{a: a, b: b, stg: {write_disposition: merge, primary_key: k}}", "stg.sql", "SELECT *, 1 AS k, 1::HUGEINT << 100 AS big, uuid() AS u FROM new.wide", "a.sql", "SELECT c299, big + 1 AS big, u FROM stg", "b.sql", "SELECT u FROM stg")
 	columns := make([]string, 300)
 	for i := range columns {
 		columns[i] = fmt.Sprintf("'v' || (i + %d) AS c%[1]d", i)
@@ -188,10 +188,11 @@ func TestWideRowsAreStoredWithinTheMemoryLimit(t *testing.T) {
 	p.input = onDelta
 	p.load("wide", "SELECT "+strings.Join(columns, ", ")+" FROM range(3000) AS t(i)")
 	limited := p.open(0)
-	limited.Cache.Env.Runtime.MemoryLimit, limited.Cache.Env.Runtime.Workers = 200<<20, 2
+	limited.Cache.Env.Runtime.MemoryLimit, limited.Cache.Env.Runtime.Workers = 400<<20, 2
 	_, err := limited.Populate(t.Context(), transformations.Options{}, true)
 	p.must(err)
 	_, err = limited.Run(t.Context(), transformations.Options{})
 	p.must(err)
 	p.want("SELECT count(DISTINCT c299), min(big) FROM out.a JOIN out.b USING (u)", "3000,1267650600228229401496703205377")
+	p.want("SELECT c0 FROM out.stg", "v2999") // the last row of its key
 }
