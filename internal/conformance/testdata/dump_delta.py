@@ -11,6 +11,6 @@ for line in sys.stdin:
     try:
         pyarrow.parquet.write_table(DeltaTable(table).to_pyarrow_table(), target)
         print("ok", flush=True)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the test that asked reports it
         print(" ".join(str(error).split()), flush=True)
 os._exit(0)  # delta-rs can abort while the interpreter shuts down

@@ -94,6 +94,22 @@ func TestChangeOfFormat(t *testing.T) {
 	expectError(t, h.Open().Commit(t.Context(), h.Package(desttest.Append, desttest.Orders("3:c")...)), "type filesystem")
 }
 
+func TestWideTableKeepsItsOrderInCSV(t *testing.T) {
+	h := local(t, "csv")
+	h.Env.Runtime.DisableCompression = true
+	columns := "range AS id"
+	for i := range 150 {
+		columns += fmt.Sprintf(", 'v' AS c%d", i)
+	}
+	h.Load(desttest.Append, "t", "SELECT "+columns+" FROM range(3) ORDER BY id DESC")
+	text, err := store.Read(t.Context(), storeOf(h), keys(h, "t/")[0])
+	if h.Must(err); !regexp.MustCompile(`^id,.*\n2,.*\n1,.*\n0,.*\n$`).Match(text) {
+		t.Error(string(text))
+	}
+	h.Load(desttest.Merge, "t", "SELECT 1::BIGINT AS id")
+	h.Expect("t", "id, c149", "0:v 1:NULL 2:v")
+}
+
 func TestUnfitNamesAreRefusedBeforePublishing(t *testing.T) {
 	h := local(t, "parquet")
 	for name, problem := range map[string]string{"init": "uses the name", "../up": "file name", strings.Repeat("x", 300): "longer than"} {

@@ -125,8 +125,8 @@ func (g *target) asParquet(ctx context.Context, t *mergeTable, number int, path 
 	if t.converted[number], err = g.newPath(); err != nil {
 		return "", err
 	}
-	return t.converted[number], g.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE_BYTES %d)",
-		d.scan(t.def, t.fields, []string{path}), duck.Literal(t.converted[number]), rowGroupBytes))
+	return t.converted[number], g.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)",
+		d.scan(t.def, t.fields, []string{path}), duck.Literal(t.converted[number]), t.parquetOptions()))
 }
 
 func (g *target) Delete(ctx context.Context, t *load.Table, m merge.Match) error {

@@ -23,6 +23,7 @@ import (
 const (
 	targetFileSize = 128 << 20
 	rowGroupBytes  = 32 << 20 // in memory, for each thread that writes
+	wideTable      = 100      // columns
 	partKey        = "_silt_part"
 )
 
@@ -45,6 +46,9 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 	var outputs []output
 	switch {
 	case t.log == nil && s.format != parquetFormat:
+		if len(t.fields) > wideTable { // to keep order on several cores, DuckDB would buffer whole row groups
+			query = "SELECT * EXCLUDE (_silt_serial) FROM (SELECT *, row_number() OVER () AS _silt_serial FROM (" + query + ")) WHERE _silt_serial > 0"
+		}
 		var rows int64
 		if rows, err = s.run(ctx, true, s.format.copyStatement(def, query, path)); rows > 0 {
 			outputs = []output{{path: path}}
@@ -52,7 +56,7 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 	case len(t.partition) > 0:
 		outputs, err = s.writePartitions(ctx, t, query, path)
 	default:
-		outputs, err = s.writeParquet(ctx, query, path, fmt.Sprint("FILE_SIZE_BYTES ", targetFileSize))
+		outputs, err = s.writeParquet(ctx, t, query, path, fmt.Sprint("FILE_SIZE_BYTES ", targetFileSize))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.name, err)
@@ -63,8 +67,14 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 	return outputs, nil
 }
 
-func (s *staging) writeParquet(ctx context.Context, query, dir, option string) (outputs []output, err error) {
-	statement := fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, ROW_GROUP_SIZE_BYTES %d, WRITE_BLOOM_FILTER false, %s)", query, duck.Literal(dir), rowGroupBytes, option)
+// parquetOptions keep the memory of a COPY about the same for any number of columns.
+func (t *table) parquetOptions() string {
+	return fmt.Sprintf("FORMAT parquet, ROW_GROUP_SIZE_BYTES %d, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d, WRITE_BLOOM_FILTER false",
+		rowGroupBytes, min(rowGroupBytes/len(t.fields), 1<<20))
+}
+
+func (s *staging) writeParquet(ctx context.Context, t *table, query, dir, option string) (outputs []output, err error) {
+	statement := fmt.Sprintf("COPY (%s) TO %s (%s, %s)", query, duck.Literal(dir), t.parquetOptions(), option)
 	if rows, err := s.run(ctx, false, statement); err != nil || rows == 0 {
 		return nil, err
 	}
@@ -95,7 +105,7 @@ func (s *staging) writePartitions(ctx context.Context, t *table, query, dir stri
 		return nil, err
 	}
 	keyed := fmt.Sprintf("SELECT * EXCLUDE (%s), md5(%s) AS %s FROM (%s)", duck.Idents(t.partition), values, partKey, query)
-	outputs, err := s.writeParquet(ctx, keyed, dir, "PARTITION_BY "+partKey)
+	outputs, err := s.writeParquet(ctx, t, keyed, dir, "PARTITION_BY "+partKey)
 	for i, o := range outputs {
 		var list []*string
 		if err := json.Unmarshal([]byte(spelled[strings.TrimPrefix(filepath.Base(filepath.Dir(o.path)), partKey+"=")]), &list); err != nil {
