@@ -3,6 +3,7 @@ package cursor
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -25,8 +26,6 @@ type value struct {
 	record.Token
 	micros    int64
 	isInstant bool
-	// saved text compares as whatever the row's value is.
-	saved bool
 }
 
 func valueOf(row *record.Row, i int) value {
@@ -68,13 +67,12 @@ func restore(stored any) (*value, error) {
 		}
 	}
 	v := valueOf(&row, 0)
-	v.saved = true
 	return &v, v.check()
 }
 
 func (v *value) check() error {
 	if v.Kind == record.Object || v.Kind == record.Array || v.Kind == record.JSON || v.Kind == record.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)) {
-		return fmt.Errorf("a cursor must be a finite number, a time or text")
+		return errors.New("a cursor must be a finite number, a time or text")
 	}
 	return nil
 }
@@ -142,10 +140,15 @@ func (v *value) compare(other *value) (int, error) {
 			break
 		}
 		fallthrough
-	case v.isText() && other.isText() && (v.isInstant == other.isInstant || other.saved) || !v.isInstant && !v.isText():
+	case v.isText() && other.isText() && (v.isInstant == other.isInstant || v.isInstant && startOfDate(other.Text)) || !v.isInstant && !v.isText():
 		return strings.Compare(v.String(), other.String()), nil
 	}
 	return 0, fmt.Errorf("%.60q cannot be compared with %.60q", v.String(), other.String())
+}
+
+// startOfDate reports whether text is such as "2021" or "2021-05", as an initial value may be.
+func startOfDate(text string) bool {
+	return len(text) < 8 && allDigits(strings.Replace(text, "-", "", 1))
 }
 
 func allDigits(text string) bool {

@@ -127,6 +127,14 @@ func TestCursors(t *testing.T) {
 	}
 }
 
+func TestAStrayValueCannotTakeOverACursor(t *testing.T) {
+	p := project(t, "incremental: {cursor_path: n, initial_value: '2021'}")
+	p.Write("in/a.json", `{"id":1,"n":"2024-01-01"}`)
+	p.Run()
+	p.Write("in/a.json", `{"id":2,"n":"unknown"}`)
+	p.Fail("a.json:1", "cannot be compared")
+}
+
 func TestOnlyNewFiles(t *testing.T) {
 	p := project(t, "only_new_files: true")
 	p.Write("in/b.jsonl", numbered(1, 2))

@@ -116,7 +116,11 @@ func present(column arrow.Array) reader {
 	case *array.Null:
 		return func(row *Row, key string, _ int) { row.push(key, Null) }
 	case *array.Boolean:
-		return func(row *Row, key string, i int) { _ = row.AddValue(key, a.Value(i)) }
+		return func(row *Row, key string, i int) {
+			if t := row.push(key, Bool); a.Value(i) {
+				t.Int = 1
+			}
+		}
 	case *array.String:
 		if !utf8.Valid(a.ValueBytes()) {
 			return checkedText(a.Value)

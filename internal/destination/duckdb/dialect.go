@@ -28,10 +28,16 @@ func (dialect) Type(c schema.Column) string                         { return duc
 func (dialect) Column(name, spelled string) schema.Column           { return duck.Column(name, spelled) }
 func (dialect) Finish(context.Context, *load.Table) error           { return nil }
 
-func (d dialect) Columns() string {
+// Columns looks for the schema first, because listing columns makes DuckDB build all its own views.
+func (d dialect) Columns(ctx context.Context) (string, error) {
+	var exists bool
+	err := d.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM duckdb_schemas() WHERE database_name = ? AND lower(schema_name) = ?", d.catalog, d.dataset).Scan(&exists)
+	if err != nil || !exists {
+		return "SELECT 1 WHERE false", err
+	}
 	return fmt.Sprintf(`SELECT table_name, column_name, data_type, is_nullable FROM duckdb_columns() WHERE table_oid IN
-		(SELECT table_oid FROM duckdb_tables() WHERE database_name = %[1]s AND schema_name = %[2]s) AND database_name = %[1]s
-		ORDER BY table_name, column_index`, duck.Literal(d.catalog), duck.Literal(d.dataset))
+		(SELECT table_oid FROM duckdb_tables() WHERE database_name = %[1]s AND lower(schema_name) = %[2]s) AND database_name = %[1]s
+		ORDER BY table_name, column_index`, duck.Literal(d.catalog), duck.Literal(d.dataset)), nil
 }
 
 func (d dialect) Append(ctx context.Context, t *load.Table) error {

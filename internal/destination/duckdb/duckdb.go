@@ -64,8 +64,8 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (head *destinat
 // Commit implements destination.Destination.
 func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
 	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
-		// Threads then fill row groups of their own, with no second copy to put them in order.
-		if err := s.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
+		// Each thread then fills row groups of its own, and writes each as soon as it is full.
+		if err := s.Exec(ctx, "SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1"); err != nil {
 			return err
 		}
 		return s.Write(ctx, pkg)

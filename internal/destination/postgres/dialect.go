@@ -86,11 +86,11 @@ func (*dialect) Column(name, spelled string) schema.Column {
 	return c
 }
 
-func (d *dialect) Columns() string {
+func (d *dialect) Columns(context.Context) (string, error) {
 	return `SELECT c.relname::text, a.attname::text, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull
 		FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace JOIN pg_attribute AS a ON a.attrelid = c.oid
 		WHERE n.nspname = ` + duck.Literal(d.dataset) + ` AND c.relkind IN ('r', 'p') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
-		ORDER BY c.relname, a.attnum`
+		ORDER BY c.relname, a.attnum`, nil
 }
 
 func (d *dialect) Append(ctx context.Context, t *load.Table) error {

@@ -21,7 +21,11 @@ func (s Session) Read(ctx context.Context, pipeline string) (*Catalog, error) {
 	c := &Catalog{Physical: schema.Tables{}}
 	var table, column, spelled string
 	var nullable bool
-	err := s.each(ctx, s.Dialect.Columns(), []any{&table, &column, &spelled, &nullable}, func() error {
+	columns, err := s.Dialect.Columns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.each(ctx, columns, []any{&table, &column, &spelled, &nullable}, func() error {
 		if c.Physical[table] == nil {
 			c.Physical[table] = schema.NewTable(table, "")
 		}

@@ -22,9 +22,9 @@ type Dialect interface {
 	// Type spells a column's type, and Column reads such a spelling.
 	Type(schema.Column) string
 	Column(name, spelled string) schema.Column
-	// Columns is a query for the table name, column name, type and nullability
-	// of each column of the dataset's tables, in order.
-	Columns() string
+	// Columns returns a query for the table name, column name, type and
+	// nullability of each column of the dataset's tables, in order.
+	Columns(ctx context.Context) (string, error)
 	// Append adds a table's incoming rows to it.
 	Append(ctx context.Context, t *load.Table) error
 	// Incoming is that of merge.Target.
