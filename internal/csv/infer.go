@@ -75,7 +75,7 @@ func parseBool(cell string) (value int64, ok bool) {
 // does not fit is kept as text, which the normalizer puts in a variant column.
 func infer(l *layout, text, origin string, o Options) ([]column, error) {
 	found := make([]evidence, len(l.header))
-	s := splitter{text: text, at: l.dataAt, delimiter: l.delimiter, row: &record.Row{}}
+	s := l.splitter(text, l.dataAt, 0, &record.Row{})
 	for cells := 0; s.at < len(text) && cells < sampleCells; cells += len(found) {
 		if s.row.Reset(); s.next() == nil && len(s.cells) >= len(found) || o.PadShortRows {
 			for i, cell := range s.cells[:min(len(s.cells), len(found))] {

@@ -17,6 +17,7 @@ const probeRecords = 200
 // layout is how a file is arranged.
 type layout struct {
 	delimiter byte
+	spaced    bool
 	header    []string
 	dataAt    int // the offset of the first record after the header
 }
@@ -25,7 +26,7 @@ type layout struct {
 type probed struct {
 	cells      []string
 	line       int64
-	end        int
+	start, end int
 	afterBlank bool
 	broken     bool
 }
@@ -33,10 +34,10 @@ type probed struct {
 func probe(text string, from int, line int64, delimiter byte) (records []probed) {
 	s := splitter{text: text, at: from, line: line, delimiter: delimiter, row: &record.Row{}}
 	for afterBlank := false; s.at < len(text) && len(records) < probeRecords; {
-		line := s.line
+		line, start := s.line, s.at
 		err := s.next()
 		if err != nil || !blank(s.cells) {
-			records = append(records, probed{slices.Clone(s.cells), line, s.at, afterBlank, err != nil})
+			records = append(records, probed{slices.Clone(s.cells), line, start, s.at, afterBlank, err != nil})
 		}
 		afterBlank = err == nil && blank(s.cells)
 	}
@@ -72,12 +73,23 @@ func findLayout(text, origin string, o Options) (*layout, error) {
 	}
 	header := best[0]
 	found.header, found.dataAt = header.cells, header.end
+	found.spaced = spacedOut(header.cells)
+	if found.spaced { // its quotes are only now seen as quotes
+		s := found.splitter(text, header.start, header.line, &record.Row{})
+		header.broken = s.next() != nil
+		found.header, found.dataAt = s.cells, s.at
+	}
 	if bestScore == 0 && o.Delimiter == 0 && len(header.cells) == 1 && !slices.ContainsFunc(best[1:], isNotCommaNumber) {
 		found.delimiter = ';' // one column of numbers with decimal commas
 	}
 	where := fmt.Sprintf("%s:%d", origin, header.line)
 	if header.broken {
 		return nil, fault.WithHint(errors.New(where+": the header's quotes do not match"), "Fix the line, or set header_row.")
+	}
+	if width := len(header.cells); o.HeaderRow == 0 && len(best) > 1 && filled(header.cells) < width-1 &&
+		filled(best[1].cells) == width && !slices.ContainsFunc(best[1].cells, looksLikeData) {
+		return nil, fault.WithHint(errors.New(where+": the header seems to take two rows"),
+			"Set header_row to the line that names the columns: %d or %d.", header.line, best[1].line)
 	}
 	for i, name := range found.header {
 		if !utf8.ValidString(name) || strings.Contains(name, "\x00") {
@@ -86,6 +98,15 @@ func findLayout(text, origin string, o Options) (*layout, error) {
 		found.header[i] = strings.Clone(strings.TrimSpace(name))
 	}
 	return found, nil
+}
+
+// spacedOut reports whether a header is written as `a, b, c`.
+func spacedOut(header []string) bool {
+	return len(header) > 1 && !slices.ContainsFunc(header[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
+}
+
+func (l *layout) splitter(text string, at int, line int64, row *record.Row) splitter {
+	return splitter{text: text, at: at, line: line, delimiter: l.delimiter, spaced: l.spaced, row: row}
 }
 
 var errEncoding = fault.WithHint(record.ErrNotUTF8, "Set the file's `encoding`, such as windows-1252, or save it as UTF-8.")
@@ -148,4 +169,10 @@ func fitness(records []probed, titles int) float64 {
 		}
 	}
 	return float64(even)/float64(len(records)) + float64(min(width, 1000))*1e-6
+}
+
+func (l *layout) endsWithTotal(data []byte) bool {
+	text := strings.TrimRight(record.Borrow(data), "\r\n "+string(l.delimiter))
+	first, _, _ := strings.Cut(text[strings.LastIndexByte(text, '\n')+1:], string(l.delimiter))
+	return slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.Trim(first, `": `)))
 }

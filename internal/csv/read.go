@@ -27,11 +27,11 @@ type Options struct {
 
 // file is what all the batches of one file share.
 type file struct {
-	origin    string
-	delimiter byte
-	pad       bool
-	columns   []column
-	fields    []schema.Column
+	*layout
+	origin  string
+	pad     bool
+	columns []column
+	fields  []schema.Column
 }
 
 // Read cuts UTF-8 text into batches of typed records.
@@ -56,7 +56,7 @@ func Read(r io.Reader, origin string, o Options, emit func(record.Batch) error) 
 		}
 		return err
 	}
-	f := &file{origin: origin, delimiter: l.delimiter, pad: o.PadShortRows}
+	f := &file{layout: l, origin: origin, pad: o.PadShortRows}
 	if f.columns, err = infer(l, top, origin, o); err != nil {
 		return err
 	}
@@ -66,10 +66,13 @@ func Read(r io.Reader, origin string, o Options, emit func(record.Batch) error) 
 	for c.Skip(l.dataAt); len(c.Data) > 0 || !c.AtEnd; {
 		cut := len(c.Data)
 		if !c.AtEnd {
-			cut = lastRecordEnd(c.Data, f.delimiter)
+			cut = l.lastRecordEnd(c.Data)
 		}
 		if cut > 0 {
 			data, line := c.Take(cut)
+			if c.AtEnd && o.Log != nil && l.endsWithTotal(data) {
+				o.Log.Warn("the last row looks like a total, and is loaded as data; a filter in processing_steps can drop it", "file", origin)
+			}
 			if err := emit(&batch{f, data, line}); err != nil {
 				return err
 			}
@@ -112,7 +115,7 @@ func (b *batch) Origin() string          { return b.origin }
 func (b *batch) Release()                { record.Recycle(b.data) }
 
 func (b *batch) Decode(row *record.Row, v record.Visitor) error {
-	s := splitter{text: record.Borrow(b.data), line: b.firstLine, delimiter: b.delimiter, row: row}
+	s := b.splitter(record.Borrow(b.data), 0, b.firstLine, row)
 	for allValid := utf8.Valid(b.data); s.at < len(s.text); {
 		row.Reset()
 		row.Line = s.line

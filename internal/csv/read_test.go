@@ -33,6 +33,7 @@ func TestAsPeopleSaveIt(t *testing.T) {
 		"all quoted":  "sep=;\n\"id\";\"name\";\"price\";\"day\"\n\"1\";\"Pier, north\";\"1234.5\";\"31-Jan-2024\"\n\"2\";\"\";\"0.25\";\"Feb 1, 2024\"\n",
 		"title":       "Prices, north\n\n id , name ,price,day\n1,\"Pier, north\",1234.5,2024-01-31\n 2 ,,0.25,2024-02-01\n",
 		"wide title":  "Prices;;;\nExported;2024-03-01;;\n;;;\nid;name;price;day\n1;Pier, north;1234.5;2024-01-31\n2;;0.25;2024-02-01;;\n",
+		"spaced":      "id, name, \"price\", day\n1, \"Pier, north\", 1234.5, 2024-01-31\n2, , 0.25, 2024-02-01\n",
 		"plain title": "Prices\nid,name,price,day\n1,\"Pier, north\",1234.5,2024-01-31\n2,,0.25,2024-02-01\n",
 	} {
 		if rows, err := read(text, csv.Options{}); err != nil || strings.Join(rows, " ") != want {
@@ -58,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		"a,b\n1,caf\xe9\n":                      "f.csv:2: the text is not valid UTF-8",
 		"a,day\n1,01/02/2024\n":                 `"01/02/2024" is ambiguous`,
 		"a,day\n1,13/02/2024\n2,02/13/2024\n":   "some of its dates are day-first",
+		"Who,,What,\nid,name,n,m\n1,a,2,3\n":    "two rows",
 		"a;n\nx;1,234\n":                        "decimals or thousands",
 		"a,day\n" + many("1,\n") + "2,3/4/2024": "is ambiguous",
 	} {

@@ -15,6 +15,7 @@ type splitter struct {
 	at        int
 	line      int64 // of at
 	delimiter byte
+	spaced    bool        // a space follows each delimiter
 	row       *record.Row // lends the memory for cells that must be unescaped
 	cells     []string
 }
@@ -30,6 +31,9 @@ func (s *splitter) next() error {
 	text, i, start := s.text, s.at, s.at
 	end := lineEnd(text, i)
 	for {
+		for s.spaced && i < end && text[i] == ' ' {
+			i++
+		}
 		if i < end && text[i] == '"' {
 			cell, after, err := s.quoted(i + 1)
 			if after > end {
@@ -108,10 +112,7 @@ func blank(cells []string) bool {
 
 // lastRecordEnd finds the end of the last whole record, or returns 0. It
 // visits only quotes, which open a field at its start and are text elsewhere.
-func lastRecordEnd(data []byte, delimiter byte) int {
-	if len(data) == 0 {
-		return 0
-	}
+func (l *layout) lastRecordEnd(data []byte) int {
 	end, from := 0, 0
 	for {
 		size := bytes.IndexByte(data[from:], '"')
@@ -125,7 +126,10 @@ func lastRecordEnd(data []byte, delimiter byte) int {
 		if from = open + 1; size < 0 {
 			return end
 		}
-		for inside := open == 0 || data[open-1] == delimiter || data[open-1] == '\n'; inside; {
+		for l.spaced && open > 0 && data[open-1] == ' ' {
+			open--
+		}
+		for inside := open == 0 || data[open-1] == l.delimiter || data[open-1] == '\n'; inside; {
 			if size = bytes.IndexByte(data[from:], '"'); size < 0 {
 				return end
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/record"
 	"silt/internal/schema"
@@ -115,7 +116,9 @@ func (w *Worker) Add(row *record.Row) error {
 
 // Reject quarantines a record, or returns it as the error if the rules say to fail.
 func (w *Worker) Reject(bad *record.BadRow) error {
-	if !w.rules.quarantine {
+	if !w.rules.quarantine && fault.Hint(bad) == "" {
+		return fault.WithHint(bad, "Fix the record, or set on_bad_row: quarantine to load the others.")
+	} else if !w.rules.quarantine {
 		return bad
 	}
 	w.out.discard(w.rules.Table, "quarantined in "+RejectedTable).Rows++
