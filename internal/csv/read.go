@@ -155,9 +155,8 @@ func (f *file) fill(row *record.Row, cells []string) error {
 	opened := row.Open("", record.Object)
 	for i, cell := range cells {
 		c := &f.columns[i]
-		row.Add(record.Token{Key: c.Name, Kind: record.Text, Text: cell})
-		t := &row.Tokens[len(row.Tokens)-1]
-		if cell == "" {
+		t := row.Push(c.Name, record.Text)
+		if t.Text = cell; cell == "" {
 			t.Kind = record.Null
 		} else if c.Type != schema.Text {
 			if err := c.read(row, t); err != nil {
@@ -198,6 +197,10 @@ func (c *column) read(row *record.Row, t *record.Token) error {
 }
 
 func (c *column) readNumber(row *record.Row, t *record.Token, cell string) {
+	if v, size := record.ScanInt(cell); size == len(cell) {
+		t.Kind, t.Int = record.Int, v
+		return
+	}
 	n, ok := record.ParseNumber(cell)
 	if !ok && c.mark != 0 || c.mark == ',' && !n.Integer {
 		spelled, respelled := respellNumber(row.Scratch(), cell, c.mark)

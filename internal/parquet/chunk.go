@@ -12,9 +12,12 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/klauspost/compress/s2"
+
+	"silt/internal/schema"
 )
 
-const pageBytes = 256 << 10
+// pageBytes keeps most pages under 64 KB, for which snappy has a quicker encoder.
+const pageBytes = 56 << 10
 
 // chunk is one column of a row group, as it will lie in the file.
 type chunk struct {
@@ -61,6 +64,8 @@ func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 		if err := writeDictionary(k, e, snappy); err != nil {
 			return err
 		}
+	} else if snappy && (c.Def.Type == schema.Bigint || c.Def.Type == schema.Timestamp) && c.width == 8 {
+		encoding = parquet.Encodings.DeltaBinaryPacked
 	}
 	k.stats, k.dataOffset = c.bounds(distinct), k.Tell()
 	k.stats.SetNullCount(int64(rows - c.count))
@@ -74,6 +79,8 @@ func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 		switch {
 		case encoding == parquet.Encodings.RLEDict:
 			e.page = e.appendIndexes(e.page, e.indexes[offset:end])
+		case encoding == parquet.Encodings.DeltaBinaryPacked:
+			e.page = appendDeltas(e.page, c.data[8*offset:8*end])
 		case c.width == 1:
 			e.page = appendBits(e.page, c.data[offset:end])
 		default:

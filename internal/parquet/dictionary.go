@@ -7,8 +7,11 @@ import (
 	"slices"
 )
 
-// maxEntries bounds a dictionary, so that its table stays in the processor's cache.
-const maxEntries = 1 << 12
+// These bound a dictionary, so that it stays in the processor's cache.
+const (
+	maxEntries         = 1 << 12
+	maxDictionaryBytes = 256 << 10
+)
 
 // dictionary finds the distinct values of a column, if there are few.
 type dictionary struct {
@@ -43,7 +46,7 @@ func (d *dictionary) build(c *Column) bool {
 			}
 			if index == 0 {
 				n := d.entries()
-				if n == limit || n == 512 && len(d.indexes) < 528 || len(d.data) > pageBytes {
+				if n == limit || n == 512 && len(d.indexes) < 528 || len(d.data) > maxDictionaryBytes {
 					return false
 				}
 				d.data = append(d.data, value...)
@@ -64,16 +67,5 @@ func (d *dictionary) appendIndexes(dst []byte, indexes []uint16) []byte {
 	if d.entries() == 1 || len(indexes) == 0 {
 		return append(binary.AppendUvarint(dst, uint64(max(1, len(indexes)))<<1), make([]byte, (width+7)/8)...)
 	}
-	groups := (len(indexes) + 7) / 8
-	dst = binary.AppendUvarint(dst, uint64(groups)<<1|1)
-	end := len(dst) + groups*width
-	var pending uint64
-	filled := 0
-	for _, index := range indexes {
-		pending |= uint64(index) << filled
-		if filled += width; filled >= 32 {
-			dst, pending, filled = binary.LittleEndian.AppendUint32(dst, uint32(pending)), pending>>32, filled-32
-		}
-	}
-	return append(binary.LittleEndian.AppendUint64(dst, pending), make([]byte, 16)...)[:end]
+	return appendPacked(binary.AppendUvarint(dst, uint64(len(indexes)+7)/8<<1|1), indexes, uint(width))
 }

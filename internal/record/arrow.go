@@ -84,7 +84,7 @@ func nullable(column arrow.Array) reader {
 	}
 	return func(row *Row, key string, i int) {
 		if column.IsNull(i) {
-			row.push(key, Null)
+			row.Push(key, Null)
 		} else {
 			read(row, key, i)
 		}
@@ -92,32 +92,32 @@ func nullable(column arrow.Array) reader {
 }
 
 func integers[T ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32](kind Kind, values []T) reader {
-	return func(row *Row, key string, i int) { row.push(key, kind).Int = int64(values[i]) }
+	return func(row *Row, key string, i int) { row.Push(key, kind).Int = int64(values[i]) }
 }
 
 // micros reads times of any unit, dropping what is finer than a microsecond.
 func micros[T ~int32 | ~int64](kind Kind, values []T, unit arrow.TimeUnit) reader {
 	if unit == arrow.Nanosecond {
-		return func(row *Row, key string, i int) { row.push(key, kind).Int = floorDiv(int64(values[i]), 1000) }
+		return func(row *Row, key string, i int) { row.Push(key, kind).Int = floorDiv(int64(values[i]), 1000) }
 	}
 	factor := int64(unit.Multiplier()) / 1000
-	return func(row *Row, key string, i int) { row.push(key, kind).Int = int64(values[i]) * factor }
+	return func(row *Row, key string, i int) { row.Push(key, kind).Int = int64(values[i]) * factor }
 }
 
 func floorDiv(a, b int64) int64 { return (a - (a%b+b)%b) / b }
 
 func texts(kind Kind, value func(int) string) reader {
-	return func(row *Row, key string, i int) { row.push(key, kind).Text = value(i) }
+	return func(row *Row, key string, i int) { row.Push(key, kind).Text = value(i) }
 }
 
 // present reads the elements that are not null.
 func present(column arrow.Array) reader {
 	switch a := column.(type) {
 	case *array.Null:
-		return func(row *Row, key string, _ int) { row.push(key, Null) }
+		return func(row *Row, key string, _ int) { row.Push(key, Null) }
 	case *array.Boolean:
 		return func(row *Row, key string, i int) {
-			if t := row.push(key, Bool); a.Value(i) {
+			if t := row.Push(key, Bool); a.Value(i) {
 				t.Int = 1
 			}
 		}
@@ -125,7 +125,7 @@ func present(column arrow.Array) reader {
 		if !utf8.Valid(a.ValueBytes()) {
 			return checkedText(a.Value)
 		}
-		return func(row *Row, key string, i int) { row.push(key, Text).Text = a.Value(i) }
+		return func(row *Row, key string, i int) { row.Push(key, Text).Text = a.Value(i) }
 	case array.StringLike:
 		return checkedText(a.Value)
 	case interface{ Value(int) []byte }:
@@ -163,7 +163,7 @@ func present(column arrow.Array) reader {
 // checkedText reads bytes that are not UTF-8 as binary, which keeps them whole.
 func checkedText(value func(int) string) reader {
 	return func(row *Row, key string, i int) {
-		t := row.push(key, Text)
+		t := row.Push(key, Text)
 		if t.Text = value(i); !utf8.ValidString(t.Text) {
 			t.Kind = Binary
 		}
@@ -189,9 +189,9 @@ func numeric(column arrow.Array) reader {
 	case *array.Uint64:
 		return func(row *Row, key string, i int) {
 			if v := a.Value(i); v <= math.MaxInt64 {
-				row.push(key, Int).Int = int64(v)
+				row.Push(key, Int).Int = int64(v)
 			} else {
-				row.push(key, Number).Text = strconv.FormatUint(v, 10)
+				row.Push(key, Number).Text = strconv.FormatUint(v, 10)
 			}
 		}
 	case *array.Float16:
@@ -203,7 +203,7 @@ func numeric(column arrow.Array) reader {
 	case *array.Decimal128:
 		raw, scale := Borrow(arrow.Decimal128Traits.CastToBytes(a.Values())), a.DataType().(arrow.DecimalType).GetScale()
 		return func(row *Row, key string, i int) {
-			t := row.push(key, Decimal)
+			t := row.Push(key, Decimal)
 			t.Text, t.Scale = raw[16*i:16*i+16], int8(scale)
 		}
 	case *array.Decimal32:
@@ -226,7 +226,7 @@ func temporal(column arrow.Array) reader {
 	case *array.Date32:
 		return integers(Date, a.Values())
 	case *array.Date64:
-		return func(row *Row, key string, i int) { row.push(key, Date).Int = floorDiv(int64(a.Value(i)), 86_400_000) }
+		return func(row *Row, key string, i int) { row.Push(key, Date).Int = floorDiv(int64(a.Value(i)), 86_400_000) }
 	case *array.Time32:
 		return micros(Time, a.Values(), a.DataType().(*arrow.Time32Type).Unit)
 	case *array.Time64:

@@ -70,20 +70,20 @@ func (s *scanner) value(key string, i, depth int) int {
 	switch peek(s.text, i) {
 	case '"':
 		text, end := s.quoted(i + 1)
-		s.row.push(key, String).Text = text
+		s.row.Push(key, String).Text = text
 		return end
 	case '{':
 		return s.container(key, Object, '}', i, depth)
 	case '[':
 		return s.container(key, Array, ']', i, depth)
 	case 't':
-		s.row.push(key, Bool).Int = 1
+		s.row.Push(key, Bool).Int = 1
 		return s.word(i, "true")
 	case 'f':
-		s.row.push(key, Bool)
+		s.row.Push(key, Bool)
 		return s.word(i, "false")
 	case 'n':
-		s.row.push(key, Null)
+		s.row.Push(key, Null)
 		return s.word(i, "null")
 	}
 	return s.number(key, i)
@@ -135,11 +135,16 @@ func (s *scanner) container(key string, kind Kind, closer byte, i, depth int) in
 }
 
 func (s *scanner) number(key string, i int) int {
+	if v, size := ScanInt(s.text[min(i, len(s.text)):]); size > 0 {
+		t := s.row.Push(key, Int)
+		t.Text, t.Int = s.text[i:i+size], v
+		return i + size
+	}
 	n, size := scanNumber(s.text[min(i, len(s.text)):])
 	if size == 0 {
 		return s.fail(i, "a value")
 	}
-	t := s.row.push(key, Number)
+	t := s.row.Push(key, Number)
 	t.Text = s.text[i : i+size]
 	if n.Integer {
 		if v, ok := n.Int64(); ok {

@@ -27,6 +27,22 @@ func ParseNumber(text string) (Digits, bool) {
 	return n, size > 0 && size == len(text)
 }
 
+// ScanInt reads the JSON integer of up to 18 digits at the start of text, which
+// most numbers are. Its size is 0 if text starts with anything else.
+func ScanInt(text string) (v int64, size int) {
+	first := 0
+	if peek(text, 0) == '-' {
+		first = 1
+	}
+	for size = first; size < len(text) && text[size]-'0' <= 9; size++ {
+		v = v*10 + int64(text[size]-'0')
+	}
+	if next := peek(text, size); size == first || size-first > 18 || text[first] == '0' && size > first+1 || next == '.' || next|0x20 == 'e' {
+		return 0, 0
+	}
+	return v * int64(1-2*first), size
+}
+
 var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // scanNumber reads the number at the start of text. Its size is 0 if there is none.

@@ -63,20 +63,26 @@ func (r *Row) Reset() { r.Tokens, r.scratch = r.Tokens[:0], r.scratch[:0] }
 // Add appends a scalar.
 func (r *Row) Add(t Token) { r.Tokens = append(r.Tokens, t) }
 
-// push appends a token for the caller to complete.
-func (r *Row) push(key string, kind Kind) *Token {
-	r.Tokens = append(r.Tokens, Token{Key: key, Kind: kind})
-	return &r.Tokens[len(r.Tokens)-1]
+// Push appends a token for the caller to complete.
+func (r *Row) Push(key string, kind Kind) *Token {
+	if len(r.Tokens) == cap(r.Tokens) {
+		r.Tokens = append(r.Tokens, Token{})[:len(r.Tokens)]
+	}
+	r.Tokens = r.Tokens[:len(r.Tokens)+1]
+	// Field by field: a whole Token would be built on the stack and copied.
+	t := &r.Tokens[len(r.Tokens)-1]
+	t.Key, t.Text, t.Int, t.End, t.Kind, t.Scale = key, "", 0, 0, kind, 0
+	return t
 }
 
 // AddFloat appends a Float.
 func (r *Row) AddFloat(key string, v float64) {
-	r.Add(Token{Key: key, Kind: Float, Int: int64(math.Float64bits(v))})
+	r.Push(key, Float).Int = int64(math.Float64bits(v))
 }
 
 // Open starts an Object or an Array. Pass the result to Close after its members.
 func (r *Row) Open(key string, kind Kind) int {
-	r.Add(Token{Key: key, Kind: kind})
+	r.Push(key, kind)
 	return len(r.Tokens) - 1
 }
 

@@ -60,23 +60,23 @@ func (r *Row) addValue(key string, value any, depth int) error {
 	}
 	switch v := value.(type) {
 	case nil:
-		r.push(key, Null)
+		r.Push(key, Null)
 	case bool:
-		if t := r.push(key, Bool); v {
+		if t := r.Push(key, Bool); v {
 			t.Int = 1
 		}
 	case int:
-		r.push(key, Int).Int = int64(v)
+		r.Push(key, Int).Int = int64(v)
 	case int64:
-		r.push(key, Int).Int = v
+		r.Push(key, Int).Int = v
 	case float64:
 		r.AddFloat(key, v)
 	case string:
-		r.push(key, String).Text = v
+		r.Push(key, String).Text = v
 	case []byte:
-		r.push(key, Binary).Text = string(v)
+		r.Push(key, Binary).Text = string(v)
 	case time.Time:
-		r.push(key, Timestamp).Int = v.UnixMicro()
+		r.Push(key, Timestamp).Int = v.UnixMicro()
 	case json.Number:
 		return r.AddJSON(key, string(v))
 	case []any:

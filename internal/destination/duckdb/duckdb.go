@@ -63,13 +63,17 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (head *destinat
 
 // Commit implements destination.Destination.
 func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
+	l := layoutOf(pkg)
+	if err := d.create(ctx, l.blockSize); err != nil {
+		return fmt.Errorf("create %s: %w", d.path, err)
+	}
 	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
 		// Each thread then fills row groups of its own, and writes each as soon as it is full.
 		if err := s.Exec(ctx, "SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1"); err != nil {
 			return err
 		}
 		return s.Write(ctx, pkg)
-	}, rowGroupSize(pkg))
+	}, fmt.Sprint("ROW_GROUP_SIZE ", l.groupRows))
 }
 
 // Drop implements destination.Destination.
@@ -93,15 +97,8 @@ func (d *Destination) Drop(ctx context.Context) error {
 func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sqldb.Session) error, options ...string) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.db == nil {
-		if d.db, err = duck.Open(d.env); err != nil {
-			return err
-		}
-	}
-	if d.absent() {
-		if err := d.create(ctx); err != nil {
-			return fmt.Errorf("create %s: %w", d.path, err)
-		}
+	if err := d.start(); err != nil {
+		return err
 	}
 	s, end, err := d.connect(ctx, d.db, mode, options...)
 	if err != nil {
@@ -117,12 +114,24 @@ func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sq
 	return errors.Join(err, end())
 }
 
-// create puts an empty database in place whole: DuckDB never again opens a
-// file whose first write was cut short.
-func (d *Destination) create(ctx context.Context) error {
+func (d *Destination) start() (err error) {
+	if d.db == nil {
+		d.db, err = duck.Open(d.env)
+	}
+	return err
+}
+
+// create puts an empty database in place whole, unless there is one: DuckDB
+// never again opens a file whose first write was cut short.
+func (d *Destination) create(ctx context.Context, blockSize int) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.start(); err != nil || !d.absent() {
+		return err
+	}
 	fresh := load.FileName(d.path, "tmp")
 	defer func() { _ = os.Remove(fresh) }()
-	_, detach, err := d.db.Attach(ctx, fresh, duck.ReadWrite, 0)
+	_, detach, err := d.db.Attach(ctx, fresh, duck.ReadWrite, 0, fmt.Sprint("BLOCK_SIZE ", blockSize))
 	if err != nil {
 		return err
 	}

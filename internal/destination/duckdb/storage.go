@@ -1,31 +1,38 @@
 package duckdb
 
 import (
-	"fmt"
+	"math/bits"
 
 	"silt/internal/load"
 	"silt/internal/parquet"
 	"silt/internal/schema"
 )
 
+// A thread holds a whole row group in memory, and two blocks for each of its
+// columns. So wide tables get shorter groups and, in a new file, smaller blocks.
 const (
 	defaultGroupRows = 122_880
-	// groupCells bounds a row group of a wide table. A thread holds a whole
-	// group in memory, and only separate groups are compressed in parallel.
-	groupCells = 16 << 20
+	groupCells       = 11 << 20
+	blockBytes       = 32 << 20 // for all the columns of a table
+	wide             = 128      // columns
 	// telling is how many cells a table's first load needs to show what its columns are like.
 	telling = 1 << 20
 )
 
-// rowGroupSize is the option under which a package's widest table is written.
-func rowGroupSize(pkg *load.Package) string {
-	rows := defaultGroupRows
+// layout is how a package's widest table is best written.
+type layout struct{ groupRows, blockSize int }
+
+func layoutOf(pkg *load.Package) layout {
+	columns := 1
 	for _, family := range pkg.Families {
 		for _, t := range family.Tables {
-			rows = min(rows, max(groupCells/max(len(t.Def.Columns), 1)&^2047, 2048))
+			columns = max(columns, len(t.Def.Columns))
 		}
 	}
-	return fmt.Sprint("ROW_GROUP_SIZE ", rows)
+	return layout{
+		groupRows: min(max(groupCells/columns&^2047, 2048), defaultGroupRows),
+		blockSize: min(max(1<<(bits.Len(uint(blockBytes/columns))-1), 16<<10), 256<<10),
+	}
 }
 
 // Storage names each column's compression where the first rows leave no doubt.
@@ -39,7 +46,7 @@ func (dialect) Storage(t *load.Table) map[string]string {
 		isVaried, known := varied[c.Name]
 		switch text := c.Type == schema.Text || c.Type == schema.JSON; {
 		case !known || c.Type == schema.Binary || c.Type == schema.Decimal && c.Precision > 18:
-		case text && isVaried:
+		case text && (isVaried || len(t.Def.Columns) > wide): // a dictionary is costly to set up
 			methods[c.Name] = "USING COMPRESSION fsst"
 		case text:
 			methods[c.Name] = "USING COMPRESSION dictionary"

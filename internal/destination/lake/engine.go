@@ -46,10 +46,6 @@ func (e *engine) use(ctx context.Context, ordered bool, do func(*sql.Conn) error
 		if e.conn, err = e.db.Conn(ctx); err != nil {
 			return err
 		}
-		// Each file is read once, so keeping it in memory gains nothing.
-		if _, err := e.conn.ExecContext(ctx, "SET enable_external_file_cache = false"); err != nil {
-			return err
-		}
 	}
 	if ordered != e.ordered {
 		if _, err := e.conn.ExecContext(ctx, "SET preserve_insertion_order = "+strconv.FormatBool(ordered)); err != nil {
