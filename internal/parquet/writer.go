@@ -18,13 +18,22 @@ const (
 	fileBytes = 128 << 20
 )
 
+// GroupRows is the length of DuckDB's row groups for a table of so many columns.
+// A thread holds a whole group in memory, and only separate groups are written in parallel.
+func GroupRows(columns int) int {
+	const cells, vector = 11 << 20, 2048
+	return min(max(cells/max(columns, 1)/vector, 1)*vector, groupRows)
+}
+
 // Options apply to all the files of a load.
 type Options struct {
-	LoadID   string
-	Snappy   bool
-	Workers  int
-	MaxRows  int64 // of a file; 0 is the default
-	MaxBytes int64
+	LoadID string
+	Snappy bool
+	// ForDatabase makes row groups of the size that DuckDB will store.
+	ForDatabase bool
+	Workers     int
+	MaxRows     int64 // of a file; 0 is the default
+	MaxBytes    int64
 }
 
 // Writer turns one table's rows into files. It encodes a row group in the
@@ -70,6 +79,9 @@ func (w *Writer) Buffered() int { return w.filling.bytes }
 // Append copies rows into the writer.
 func (w *Writer) Append(rows int, columns []*Column) error {
 	limit := int(min(groupRows, w.options.MaxRows))
+	if w.options.ForDatabase {
+		limit = max(min(limit, GroupRows(max(len(w.index), len(columns)))), w.filling.rows+1)
+	}
 	for from := 0; from < rows; {
 		g := &w.filling
 		to := min(rows, from+limit-g.rows)

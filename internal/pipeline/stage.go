@@ -25,11 +25,11 @@ type stage struct {
 }
 
 func newStage(job *Job, dir, loadID string) *stage {
-	runtime := job.Env.Runtime
+	runtime, database := job.Env.Runtime, job.Dataset.Properties().DltType != "filesystem"
 	return &stage{dir: dir, writers: map[string]*parquet.Writer{}, files: map[string][]load.File{}, options: parquet.Options{
 		LoadID: loadID, Workers: job.Env.Workers(), MaxRows: runtime.FileMaxItems, MaxBytes: int64(runtime.FileMaxBytes),
 		// A database reads the files once and at once, so they are not worth compressing.
-		Snappy: !runtime.DisableCompression && job.Dataset.Properties().DltType == "filesystem",
+		Snappy: !runtime.DisableCompression && !database, ForDatabase: database,
 	}}
 }
 

@@ -8,13 +8,9 @@ import (
 	"silt/internal/schema"
 )
 
-// A thread holds a whole row group in memory, and two blocks for each of its
-// columns. So wide tables get shorter groups and, in a new file, smaller blocks.
 const (
-	defaultGroupRows = 122_880
-	groupCells       = 11 << 20
-	blockBytes       = 32 << 20 // for all the columns of a table
-	wide             = 128      // columns
+	// A thread holds two blocks for each column, so a new file for a wide table gets smaller ones.
+	blockBytes = 32 << 20 // for all the columns of a table
 	// telling is how many cells a table's first load needs to show what its columns are like.
 	telling = 1 << 20
 )
@@ -30,7 +26,7 @@ func layoutOf(pkg *load.Package) layout {
 		}
 	}
 	return layout{
-		groupRows: min(max(groupCells/columns&^2047, 2048), defaultGroupRows),
+		groupRows: parquet.GroupRows(columns),
 		blockSize: min(max(1<<(bits.Len(uint(blockBytes/columns))-1), 16<<10), 256<<10),
 	}
 }
@@ -46,7 +42,7 @@ func (dialect) Storage(t *load.Table) map[string]string {
 		isVaried, known := varied[c.Name]
 		switch text := c.Type == schema.Text || c.Type == schema.JSON; {
 		case !known || c.Type == schema.Binary || c.Type == schema.Decimal && c.Precision > 18:
-		case text && (isVaried || len(t.Def.Columns) > wide): // a dictionary is costly to set up
+		case text && isVaried:
 			methods[c.Name] = "USING COMPRESSION fsst"
 		case text:
 			methods[c.Name] = "USING COMPRESSION dictionary"
