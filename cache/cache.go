@@ -28,6 +28,8 @@ const patience = time.Second
 type Cache struct {
 	Env    env.Env
 	Config *manifest.Cache
+	// Declared names the project's transformations, so that a renamed one is noticed. Nil is not known.
+	Declared []string
 	// OpenDataset opens a dataset of the project. An empty destination is its default.
 	OpenDataset func(ctx context.Context, name, destination string) (*datasets.Dataset, error)
 }

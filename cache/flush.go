@@ -133,6 +133,9 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 		return nil, fmt.Errorf("it is a child table of %s", sh.stored.Parent)
 	case other != "" && replaces && config.WriteDisposition.Disposition == "":
 		return nil, fault.WithHint(fmt.Errorf("replacing it would lose rows: %s also writes to it", other), "Give the output a table of its own, or state its write_disposition.")
+	case was == nil && s.departed(other) && (sh.write.Disposition == load.Append || len(sh.write.Fold) > 0):
+		return nil, fault.WithHint(fmt.Errorf("it was filled by %s, which the project no longer has; if that is this transformation's old name, every row would be doubled", other),
+			"Go back to that name, give the output another table, or drop the dataset and run again.")
 	case p.target.Forced || was == nil || was.Holds == holdsLatest:
 	case was.Holds == holdsHistory && holds != holdsHistory && p.target.Rebuild != "":
 		return nil, lossError(p.target.Rebuild, "the table holds earlier states of its input")

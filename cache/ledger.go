@@ -100,7 +100,19 @@ func (s *Session) writer() string {
 	if s.transformation == "" {
 		return schema.Naming{}.Identifier("cache_" + s.Config.Name)
 	}
-	return schema.Naming{}.Identifier("transformation_" + s.transformation)
+	return writerOf(s.transformation)
+}
+
+const writerPrefix = "transformation_"
+
+func writerOf(transformation string) string {
+	return schema.Naming{}.Identifier(writerPrefix + transformation)
+}
+
+// departed reports whether a writer is a transformation that the project no longer has.
+func (s *Session) departed(writer string) bool {
+	return s.Declared != nil && strings.HasPrefix(writer, writerPrefix) &&
+		!slices.ContainsFunc(s.Declared, func(name string) bool { return writerOf(name) == writer })
 }
 
 func (s *Session) openOutputs(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 
 	"silt/cache"
 	"silt/internal/fault"
+	"silt/manifest"
 	"silt/transformations"
 )
 
@@ -25,7 +26,7 @@ func (p *Project) openCache(name string) (*cache.Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cache.Cache{Env: p.env, Config: config, OpenDataset: p.openDataset}, nil
+	return &cache.Cache{Env: p.env, Config: config, Declared: p.manifest.Names(manifest.TransformationEntity), OpenDataset: p.openDataset}, nil
 }
 
 // usersOf lists the transformations that run in a cache.

@@ -130,3 +130,15 @@ func TestALockedCacheIsNamedAndNothingIsProcessed(t *testing.T) {
 	p.run()
 	p.want("SELECT id FROM out.o", "1")
 }
+
+func TestARenamedTransformationDoublesNothing(t *testing.T) {
+	p := newProject(t, "{o: o}", "o.sql", copyOrders)
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.run()
+	p.write("transformations/renamed/o.sql", copyOrders)
+	renamed := p.open(0)
+	renamed.Config.Name, renamed.Cache.Declared = "renamed", []string{"renamed"}
+	_, err := renamed.Run(t.Context(), transformations.Options{})
+	p.wantError(err, "transformation_t", "no longer has")
+	p.want("SELECT id FROM out.o", "1")
+}

@@ -135,8 +135,8 @@ func (s *server) do(ctx context.Context, p Pipeline, st step) (result stepResult
 // hold keeps a source open until its run is over, however that ends.
 func (s *server) hold(p Pipeline, held source.Source, run workflow.Execution) {
 	for s.life.Err() == nil && p.Active(s.life) {
-		described, err := s.client.DescribeWorkflowExecution(s.life, run.ID, run.RunID)
-		if err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		described, err := s.client.DescribeWorkflow(s.life, run.ID, run.RunID)
+		if err == nil && described.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 			break
 		}
 		time.Sleep(time.Second)

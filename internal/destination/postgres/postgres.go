@@ -125,7 +125,7 @@ func (d *Destination) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	others, err := s.Session.Drop(ctx)
+	others, err := s.Drop(ctx)
 	if err == nil && !others && d.dataset != "public" {
 		// The schema stays if anything else is in it, or if it is another's.
 		if err = s.Exec(ctx, "SAVEPOINT tables_dropped"); err == nil && s.Exec(ctx, "DROP SCHEMA IF EXISTS "+s.Name("")) != nil {

@@ -52,7 +52,7 @@ func Open(ctx context.Context, e env.Env, config *manifest.Source) (source.Sourc
 	for _, d := range declared {
 		r := &resource{name: d.Name, hints: d.Hints, options: d.Options(config.Files.FileOptions)}
 		r.options.FileGlob = cmp.Or(only, r.options.FileGlob, "*")
-		r.isText = textColumns(d.Hints.Over(config.WithArgs.Hints))
+		r.isText = textColumns(d.Over(config.WithArgs.Hints))
 		s.resources = append(s.resources, r)
 	}
 	return s, nil

@@ -86,7 +86,7 @@ func expand(glob string) (names []string) {
 }
 
 func (w *web) open(ctx context.Context, f file) (io.ReadCloser, error) {
-	response, err := w.request(ctx, http.MethodGet, f.Key) //nolint:bodyclose // the caller closes it
+	response, err := w.request(ctx, http.MethodGet, f.Key)
 	if err != nil {
 		return nil, err
 	}

@@ -177,6 +177,18 @@ func TestChildrenFollowTheParentsStepsAndCursor(t *testing.T) {
 	p.Want("SELECT path FROM trees", "/plots/010/trees; /plots/030/trees")
 }
 
+func TestACursorsDependentsRunTogether(t *testing.T) {
+	address := serve(t, func(http.ResponseWriter, *http.Request) string { return `[{"id": 1, "day": 1}]` })
+	p := project(t, address, "paginator: single_page", `[{name: plots, incremental: day}, {name: trees, endpoint: "plots/{resources.plots.id}/trees"}]`)
+	for _, only := range []string{"plots", "trees"} {
+		if err := p.Try(runner.PipelineOptions{Resources: []string{only}}); err == nil {
+			t.Errorf("%s ran alone", only)
+		}
+	}
+	p.Run()
+	p.Want("SELECT count(*) FROM trees", "1")
+}
+
 // endless serves a listing that counts down from 1000 and never says that it has ended.
 func endless(t *testing.T, requests *atomic.Int64) string {
 	return serve(t, func(_ http.ResponseWriter, r *http.Request) string {

@@ -135,7 +135,7 @@ func (r *resource) needed(run source.Run) bool {
 
 // complete reports whether the run loads all that is normally loaded of a resource and its dependents.
 func (r *resource) complete(run source.Run) bool {
-	return (r.unselected || run.Selected(r.name)) && !slices.ContainsFunc(r.children, func(c *resource) bool { return !c.complete(run) })
+	return (r.unselected || r.hints.WriteDisposition.Disposition == "skip" || run.Selected(r.name)) && !slices.ContainsFunc(r.children, func(c *resource) bool { return !c.complete(run) })
 }
 
 // Splits implements source.Source. Each root is a split, but for those that are read side by side.
@@ -144,6 +144,11 @@ func (s *Source) Splits(_ context.Context, run source.Run) (splits []source.Spli
 	divisible := run.Distributed() && run.Limit() == 0 && s.config.Client.RateLimit == "" && s.config.Client.MaxConcurrency == 0
 	together, parts := part{Count: 1}, []part{}
 	for _, r := range s.resources {
+		if r.cursor != nil && r.cursor.EndValue == nil && run.Limit() == 0 && r.needed(run) && !r.complete(run) {
+			// Its cursor decides for all of them which rows lead to requests.
+			return nil, fault.WithHint(fmt.Errorf("resource %s has a cursor, so running only some of it and its dependents would lose or double rows", r.name),
+				"Name them all in --resources, or try one out with --limit.")
+		}
 		switch {
 		case r.parent != "" || !r.needed(run):
 		case divisible && r.cursor == nil && slices.ContainsFunc(r.children, func(c *resource) bool { return c.needed(run) }):
