@@ -43,7 +43,7 @@ bench-shapes: tools
 lint: tools
 	PATH="$(TOOLS)/bin:$$PATH" golangci-lint run
 	PATH="$(TOOLS)/bin:$$PATH" ruff check .
-	for file in $(PYTHON_SOURCES); do PATH="$(TOOLS)/bin:$$PATH" mypy --ignore-missing-imports "$$file" || exit; done
+	for file in $(PYTHON_SOURCES); do PATH="$(TOOLS)/bin:$$PATH" mypy --ignore-missing-imports --disable-error-code import-untyped "$$file" || exit; done
 
 tools:
 	@test -n "$(SILT_TOOLS)" || sh .ci/install-tools "$(TOOLS)" .ci/tools.txt

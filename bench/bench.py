@@ -262,7 +262,7 @@ def run_workload(w: Workload, tools: list[Tool], args: argparse.Namespace) -> li
                 try:
                     result.runs.append(run_once(tool, job, expected, args.timeout))
                     outcome = f"{result.runs[-1]['wall_s']:.2f} s"
-                except Exception as error:  # An unreadable output fails this tool alone.
+                except Exception as error:  # noqa: BLE001 (an unreadable output fails this tool alone)
                     # ingestr can be built without some of its connectors.
                     absent = tool.name == "ingestr" and "unsupported destination" in str(error)
                     outcome = result.status = "unsupported" if absent else "failed"
