@@ -17,6 +17,18 @@ type Hints struct {
 	Description      string           `yaml:"description" doc:"Stored in the schema."`
 	TableFormat      string           `yaml:"table_format" doc:"Accepted from dlt; the destination's type decides."`
 	FileFormat       string           `yaml:"file_format" doc:"Accepted from dlt; the destination's loader_file_format decides."`
+
+	// KeyIsList says that primary_key was written as a list. dlt's cursors hash `id` and `[id]` differently.
+	KeyIsList bool `yaml:"-"`
+}
+
+// Check notes how the key that a cursor uses was written.
+func (h *Hints) Check(c *Checker) {
+	for _, key := range []string{"primary_key", "incremental.primary_key"} {
+		if n, exact := c.find(key); exact {
+			h.KeyIsList = !n.IsScalar()
+		}
+	}
 }
 
 // Disposition is a write disposition with the options of its merge strategy.

@@ -112,9 +112,9 @@ func (t *Tracker) known(row *record.Row) bool {
 
 func (t *Tracker) hash(row *record.Row) string {
 	if t.byContent {
-		return t.keyHash(row, false) + t.rowHash(row)
+		return t.keyHash(row, t.keyIsList) + t.rowHash(row)
 	}
-	return t.keyHash(row, false)
+	return t.keyHash(row, t.keyIsList)
 }
 
 func (t *Tracker) rowHash(row *record.Row) string {

@@ -22,6 +22,7 @@ type Cursor struct {
 	spec         *manifest.Incremental
 	path         *path
 	key          []*path
+	keyIsList    bool
 	initial, end *value
 	direction    int  // 1 for max, -1 for min
 	remembers    bool // which rows lie at the last value
@@ -30,8 +31,8 @@ type Cursor struct {
 }
 
 // New reads a resource's cursor. key is its primary key in the source's spelling.
-func New(spec *manifest.Incremental, key []string, write load.Write) (c *Cursor, err error) {
-	c = &Cursor{spec: spec, direction: 1}
+func New(spec *manifest.Incremental, key []string, keyIsList bool, write load.Write) (c *Cursor, err error) {
+	c = &Cursor{spec: spec, keyIsList: keyIsList, direction: 1}
 	if spec.LastValueFunc == "min" {
 		c.direction = -1
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"silt/internal/load"
 	"silt/internal/source/sourcetest"
 	"silt/runner"
 )
@@ -133,6 +134,19 @@ func TestAStrayValueCannotTakeOverACursor(t *testing.T) {
 	p.Run()
 	p.Write("in/a.json", `{"id":2,"n":"unknown"}`)
 	p.Fail("a.json:1", "cannot be compared")
+}
+
+func TestBoundaryHashesAreDlts(t *testing.T) {
+	for key, want := range map[string]string{"id": "669czW83KR00ut4bv/U5", "[id]": "Lj3E34tIJ/ZxYHsNLfaH"} {
+		p := project(t, "incremental: id, primary_key: "+key)
+		p.Write("in/a.jsonl", numbered(1, 1))
+		p.Run()
+		state, err := load.DecodeState("", p.Result("SELECT state FROM _dlt_pipeline_state"))
+		must(t, err)
+		if got := fmt.Sprint(state.Get("sources", "src", "resources", "t", "incremental", "id", "unique_hashes")); got != "["+want+"]" {
+			t.Errorf("primary_key %s: got %s, want %s", key, got, want)
+		}
+	}
 }
 
 func TestOnlyNewFiles(t *testing.T) {

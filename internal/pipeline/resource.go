@@ -89,7 +89,7 @@ func (x *extraction) newResource(declared source.Resource) (r *resource, err err
 				key = append(key, c.Name)
 			}
 		}
-		r.cursor, err = cursor.New(hints.Incremental, key, r.rules.Write)
+		r.cursor, err = cursor.New(hints.Incremental, key, hints.KeyIsList, r.rules.Write)
 	}
 	return r, err
 }

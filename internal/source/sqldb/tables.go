@@ -98,7 +98,7 @@ func (s *Source) discover(ctx context.Context) error {
 		}
 		t.from, t.isBase = r.from, !r.isView
 		if t.config.PrimaryKey == nil && !slices.ContainsFunc(t.config.Columns, func(c *manifest.Column) bool { return c.PrimaryKey }) {
-			t.config.PrimaryKey = t.loadedKey(r.key)
+			t.config.PrimaryKey, t.config.KeyIsList = t.loadedKey(r.key), true
 		}
 	}
 	return s.checkExclusions(ctx)
