@@ -59,7 +59,7 @@ func (x *extraction) checkSharing(r *resource) error {
 
 func (x *extraction) checkSoleWriter(table string) error {
 	for name, s := range x.head.Schemas {
-		if name != x.schemaName && s.Tables[table] != nil && x.head.Tables[table] != nil && x.head.Schemas[x.schemaName] != nil {
+		if name != x.schemaName && s.Tables[table] != nil && x.head.Tables[table] != nil {
 			return fault.WithHint(fmt.Errorf("table %s also holds rows of source %s, which would be lost", table, name),
 				"Drop the dataset and run every pipeline that writes it.")
 		}

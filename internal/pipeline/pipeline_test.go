@@ -200,6 +200,18 @@ func TestAFullRefreshStartsAnew(t *testing.T) {
 	p.WantTypes("t", "id BIGINT; v VARCHAR")
 }
 
+func TestAFirstFullRefreshSparesAnotherSourcesRows(t *testing.T) {
+	p := project(t, "file_glob: '*'")
+	p.Write("in/a.jsonl", numbered(1, 1))
+	p.Run()
+	p.Write("in/a.jsonl", numbered(2, 2))
+	p.SetSource(`{type: filesystem, bucket_url: in, with_args: {name: other}, resources: [{name: t}]}`)
+	if err := p.Try(runner.PipelineOptions{FullRefresh: true}); err == nil || !strings.Contains(err.Error(), "also holds rows of source src") {
+		t.Errorf("got %v", err)
+	}
+	p.Want(ids, "1")
+}
+
 func TestAFailedCommitIsFinishedByTheNextRun(t *testing.T) {
 	p := project(t, "file_glob: '*'")
 	p.Write("in/a.jsonl", numbered(1, 2))
