@@ -30,7 +30,7 @@ linters:
             - {pkg: silt/internal/source, desc: the CLI goes through runner}
             - {pkg: silt/internal/store, desc: the CLI goes through runner}
         below-runner:
-          files: ["$all", "!**/cmd/**", "!**/internal/dashboard/**", "!**/sourcetest/**", "!**/sourcetest/**", "!$test"]
+          files: ["$all", "!**/cmd/**", "!**/internal/dashboard/**", "!**/sourcetest/**", "!$test"]
           deny:
             - {pkg: silt/runner, desc: only the CLI and programs that embed silt import runner}
             - {pkg: silt/cmd, desc: nothing below the CLI imports it}

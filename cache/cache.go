@@ -6,13 +6,10 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"silt/datasets"
 	"silt/internal/duck"
@@ -52,19 +49,7 @@ func (c *Cache) Exists() bool {
 
 // Lock waits until no other run on this machine uses the cache.
 func (c *Cache) Lock(ctx context.Context) (unlock func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(c.base()), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(c.base() + ".lock")
-	held, err := lock.TryLock()
-	if err == nil && !held {
-		c.Env.Log.Info("waiting for another run", "cache", c.Config.Name)
-		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("lock cache %s: %w", c.Config.Name, err)
-	}
-	return func() { _ = lock.Unlock() }, nil
+	return c.Env.Lock(ctx, c.base()+".lock", "cache "+c.Config.Name)
 }
 
 // Drop deletes the cache's files, unless another program has it open.

@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -194,7 +193,7 @@ func (s *Session) queryRule(ctx context.Context, p *parcel, text string, need fu
 // current leaves out the versions that scd2 has retired.
 func (sh *shape) current(rows string) string {
 	if h := sh.write.History; h != nil {
-		return "FROM (" + rows + ") WHERE " + duck.Ident(h.ValidTo) + " IS NOT DISTINCT FROM " + instant(h.Active)
+		return "FROM (" + rows + ") WHERE " + duck.Ident(h.ValidTo) + " IS NOT DISTINCT FROM " + duck.Instant(h.Active)
 	}
 	return rows
 }
@@ -230,27 +229,17 @@ func (s *Session) after(ctx context.Context, p *parcel, sh *shape) (string, erro
 // look counts the rows of a query and takes a sample.
 func (s *Session) look(ctx context.Context, query string) (f Finding, err error) {
 	err = s.DB.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+")").Scan(&f.Rows)
-	var rows *sql.Rows
 	if err == nil && f.Rows > 0 {
-		rows, err = s.DB.QueryContext(ctx, fmt.Sprintf("SELECT to_json(_silt_found)::VARCHAR FROM (FROM (%s) LIMIT %d) AS _silt_found", query, sampleRows))
+		f.Sample, err = duck.Texts(ctx, s.DB, fmt.Sprintf("SELECT to_json(_silt_found)::VARCHAR FROM (FROM (%s) LIMIT %d) AS _silt_found", query, sampleRows))
 	}
 	if err != nil {
 		message, _, _ := strings.Cut(err.Error(), "\n\nLINE ")
 		return f, cmp.Or(context.Cause(ctx), errors.New(message))
 	}
-	if rows == nil {
-		return f, nil
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var row string
-		if err := rows.Scan(&row); err != nil {
-			return f, err
-		}
+	for i, row := range f.Sample {
 		if runes := []rune(row); len(runes) > sampleWidth {
-			row = string(runes[:sampleWidth]) + "…"
+			f.Sample[i] = string(runes[:sampleWidth]) + "…"
 		}
-		f.Sample = append(f.Sample, row)
 	}
-	return f, rows.Err()
+	return f, nil
 }

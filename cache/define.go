@@ -10,6 +10,7 @@ import (
 
 	"silt/internal/duck"
 	"silt/internal/lineage"
+	"silt/internal/load"
 )
 
 // widestTable bounds the columns of a DuckDB table. While one is filled, each
@@ -83,7 +84,7 @@ func (s *Session) spill(ctx context.Context, ref lineage.Ref, columns []duck.Des
 	if len(files) == 0 {
 		return "SELECT " + duck.List(columns, func(c duck.Described) string { return "NULL::" + c.Type + " AS " + duck.Ident(c.Name) }) + " LIMIT 0", err
 	}
-	return "SELECT " + read + " FROM " + Parquet(paths(files)), err
+	return "SELECT " + read + " FROM " + duck.Parquet(load.Paths(files)), err
 }
 
 // Lend lets another program work on a DuckDB file that has the given inputs,

@@ -34,26 +34,17 @@ type relation struct {
 }
 
 // relations lists the tables and views in the cache's file.
-func (s *Session) relations(ctx context.Context) ([]relation, error) {
-	rows, err := s.DB.QueryContext(ctx, `
-		SELECT schema_name, table_name, 'TABLE', coalesce(comment, '') FROM duckdb_tables() WHERE database_name = $1 UNION ALL
-		SELECT schema_name, view_name, 'VIEW', coalesce(comment, '') FROM duckdb_views() WHERE database_name = $1 AND NOT internal
-		ORDER BY 1, 2`, s.catalog)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	var all []relation
-	for rows.Next() {
-		var r relation
-		var schema, name string
-		if err := rows.Scan(&schema, &name, &r.kind, &r.comment); err != nil {
-			return nil, err
-		}
-		r.Ref = lineage.RefOf(schema + "." + name)
-		all = append(all, r)
-	}
-	return all, rows.Err()
+func (s *Session) relations(ctx context.Context) (all []relation, err error) {
+	query := fmt.Sprintf(`
+		SELECT schema_name, table_name, 'TABLE', coalesce(comment, '') FROM duckdb_tables() WHERE database_name = %[1]s UNION ALL
+		SELECT schema_name, view_name, 'VIEW', coalesce(comment, '') FROM duckdb_views() WHERE database_name = %[1]s AND NOT internal
+		ORDER BY 1, 2`, duck.Literal(s.catalog))
+	var schema, name, kind, comment string
+	err = duck.Each(ctx, s.DB, query, []any{&schema, &name, &kind, &comment}, func() error {
+		all = append(all, relation{lineage.RefOf(schema + "." + name), kind, comment})
+		return nil
+	})
+	return all, err
 }
 
 // dropping spells the removal of the chosen relations of the cache's file.
@@ -171,7 +162,7 @@ func (s *Session) Keep(ctx context.Context, flush *Flush) error {
 		for i, path := range files {
 			paths[i] = kept + strings.TrimPrefix(path, flush.dir)
 		}
-		statements += "CREATE VIEW " + name + " AS FROM " + Parquet(paths) + "; COMMENT ON VIEW " + name + " IS " + duck.Literal(made) + ";"
+		statements += "CREATE VIEW " + name + " AS FROM " + duck.Parquet(paths) + "; COMMENT ON VIEW " + name + " IS " + duck.Literal(made) + ";"
 	}
 	if err := errors.Join(os.RemoveAll(kept), os.RemoveAll(s.stagedDir()), os.Rename(flush.dir, kept)); err != nil || statements == "" {
 		return err
@@ -187,9 +178,4 @@ func (c *Cache) Sweep() {
 			_ = os.RemoveAll(filepath.Join(c.dir(), entry.Name()))
 		}
 	}
-}
-
-// Parquet spells a relation of local files whose columns may differ.
-func Parquet(paths []string) string {
-	return "read_parquet(" + duck.Paths(paths) + ", union_by_name = true, hive_partitioning = false)"
 }

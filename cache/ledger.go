@@ -199,28 +199,15 @@ func (s *Session) read(ctx context.Context, out *output, table string) (query st
 
 // processed reads, in order, the loads of an input that an output dataset has received.
 func (s *Session) processed(ctx context.Context, out *output, in *input) ([]string, error) {
-	ids := []string{}
 	if out.ledger.Inputs[in.name].Last == "" {
-		return ids, nil
+		return nil, nil
 	}
 	query, err := s.read(ctx, out, processedTable)
 	if err != nil {
 		return nil, fmt.Errorf("%s.%s: %w", out.name, processedTable, err)
 	}
-	rows, err := s.DB.QueryContext(ctx, "SELECT DISTINCT load_id FROM ("+query+") WHERE transformation = "+duck.Literal(s.transformation)+
+	return duck.Texts(ctx, s.DB, "SELECT DISTINCT load_id FROM ("+query+") WHERE transformation = "+duck.Literal(s.transformation)+
 		" AND dataset = "+duck.Literal(in.name)+" ORDER BY 1")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
-	}
-	return ids, rows.Err()
 }
 
 // pending lists the loads of an input that an output dataset has not received.

@@ -16,7 +16,7 @@ import (
 func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error) {
 	for _, sh := range p.shapes {
 		if len(sh.files) > 0 && !sh.remote {
-			flush.files[sh.step().Name] = paths(sh.files)
+			flush.files[sh.step().Name] = load.Paths(sh.files)
 		}
 		if !sh.result.Nothing || sh.anew || sh.stored != nil && sh.write.Disposition == load.Replace {
 			family := &load.Family{Write: sh.write, Fresh: sh.anew, Tables: []*load.Table{{Def: sh.def, Files: sh.files}}}

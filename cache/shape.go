@@ -12,6 +12,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/internal/load"
+	"silt/internal/normalize"
 	"silt/internal/schema"
 	"silt/manifest"
 )
@@ -138,7 +139,10 @@ func (s *Session) describe(ctx context.Context, out *output, sh *shape) (err err
 			return fault.WithHint(fmt.Errorf("columns %q and %q would both be named %s", other.Name, from.Name, name), "Rename one in the step.")
 		}
 		sh.from[name] = from
-		c := hinted(duck.Column(name, from.Type), hints[name])
+		c, err := hinted(duck.Column(name, from.Type), hints[name])
+		if err != nil {
+			return fmt.Errorf("column %s: %w", name, err)
+		}
 		before, exists := sh.stored.Column(name)
 		switch {
 		case exists && keeps:
@@ -183,30 +187,18 @@ func (sh *shape) finish(hints map[string]*manifest.Column) error {
 	return nil
 }
 
-func hinted(c schema.Column, hint *manifest.Column) schema.Column {
+// hinted lays a hint, if there is one, over a result's column.
+func hinted(found schema.Column, hint *manifest.Column) (schema.Column, error) {
 	if hint == nil {
-		return c
+		return found, nil
 	}
-	if hint.DataType != "" {
-		c = schema.Column{Name: c.Name, Type: schema.Type(hint.DataType), Precision: hint.Precision}
-		if c.Type == schema.Decimal && c.Precision == 0 {
-			c.Precision, c.Scale = schema.MaxDigits, schema.DefaultScale
-		}
-		if hint.Scale != nil {
-			c.Scale = *hint.Scale
-		}
+	c, err := normalize.Column(hint)
+	if c.Name = found.Name; c.Type == "" {
+		c.Type, c.Precision, c.Scale = found.Type, found.Precision, found.Scale
+		c.Naive = c.Naive || found.Naive && hint.Timezone == nil
 	}
-	if hint.Timezone != nil && c.Type == schema.Timestamp {
-		c.Naive = !*hint.Timezone
-	}
-	c.NotNull = hint.Nullable != nil && !*hint.Nullable
-	if hint.Partition {
-		c = c.With("partition", true)
-	}
-	if hint.Description != "" {
-		c = c.With("description", hint.Description)
-	}
-	return c
+	c.Naive = c.Naive && c.Type == schema.Timestamp
+	return c, err
 }
 
 func sameColumns(a, b *schema.Table) bool {

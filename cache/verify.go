@@ -59,7 +59,7 @@ func (s *Session) Compare(ctx context.Context, results map[string]*Result) ([]Co
 	}
 	var all []Comparison
 	for _, sh := range p.shapes {
-		c := Comparison{Table: p.out.name + "." + sh.def.Name, Skipped: s.inevened(ctx, sh)}
+		c := Comparison{Table: p.out.name + "." + sh.def.Name, Skipped: s.incomparable(ctx, sh)}
 		if c.Skipped == "" {
 			if err := s.compare(ctx, p.out, sh, &c); err != nil {
 				return nil, fmt.Errorf("output %s: %w", c.Table, err)
@@ -70,7 +70,7 @@ func (s *Session) Compare(ctx context.Context, results map[string]*Result) ([]Co
 	return all, nil
 }
 
-func (s *Session) inevened(ctx context.Context, sh *shape) string {
+func (s *Session) incomparable(ctx context.Context, sh *shape) string {
 	f, w := sh.result.Flow, sh.write
 	changing := slices.ContainsFunc(slices.Concat(f.New, f.Whole), func(name string) bool {
 		t := s.find(ctx, name)
@@ -123,7 +123,7 @@ func (s *Session) compare(ctx context.Context, out *output, sh *shape, c *Compar
 	side := func(rows string, def *schema.Table) string {
 		values := []string{"NULL AS _silt"}
 		for _, name := range slices.Sorted(maps.Keys(types)) {
-			values = append(values, evened(types[name], def.Has(name))+" AS "+duck.Ident(name))
+			values = append(values, rounded(types[name], def.Has(name))+" AS "+duck.Ident(name))
 		}
 		return "SELECT " + strings.Join(values[min(1, len(types)):], ", ") + " FROM (" + rows + ")"
 	}
@@ -143,8 +143,8 @@ func (s *Session) compare(ctx context.Context, out *output, sh *shape, c *Compar
 	return nil
 }
 
-// evened spells a value so that the order in which floats were summed does not show.
-func evened(c schema.Column, exists bool) string {
+// rounded spells a value so that the order in which floats were summed does not show.
+func rounded(c schema.Column, exists bool) string {
 	value := "NULL"
 	if exists {
 		value = duck.Ident(c.Name)

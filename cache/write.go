@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"silt/internal/duck"
 	"silt/internal/load"
@@ -115,36 +114,19 @@ func (s *Session) copyOut(ctx context.Context, query string, columns int, ordere
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.DB.QueryContext(ctx, copying(query, columns, ordered, dir))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
 	var files []load.File
-	for rows.Next() {
-		var written string
-		var unused any
-		f := load.File{Path: filepath.Join(dir, load.FileName(loadID, "parquet"))}
-		if err := rows.Scan(&written, &f.Rows, &f.Bytes, &unused, &unused, &unused); err != nil {
-			return nil, err
+	var written load.File
+	var unused any
+	err = duck.Each(ctx, s.DB, copying(query, columns, ordered, dir), []any{&written.Path, &written.Rows, &written.Bytes, &unused, &unused, &unused}, func() error {
+		if written.Rows == 0 {
+			return nil
 		}
-		if f.Rows == 0 {
-			continue
-		}
-		if err := os.Rename(written, f.Path); err != nil {
-			return nil, err
-		}
+		f := written
+		f.Path = filepath.Join(dir, load.FileName(loadID, "parquet"))
 		files = append(files, f)
-	}
-	return files, rows.Err()
-}
-
-func paths(files []load.File) []string {
-	all := make([]string, len(files))
-	for i, f := range files {
-		all[i] = f.Path
-	}
-	return all
+		return os.Rename(written.Path, f.Path)
+	})
+	return files, err
 }
 
 // incoming spells the rows of the shape's files.
@@ -152,7 +134,7 @@ func (sh *shape) incoming() string {
 	if len(sh.files) == 0 {
 		return "SELECT " + duck.Project(sh.columns(), func(string) bool { return false }) + " LIMIT 0"
 	}
-	return "FROM " + Parquet(paths(sh.files))
+	return "FROM " + duck.Parquet(load.Paths(sh.files))
 }
 
 // settle spells what merging rows, in their order, into an empty table leaves there.
@@ -181,14 +163,7 @@ func (sh *shape) settle(rows string) string {
 		rows = "FROM (" + rows + ") WHERE " + duck.Ident(c.Name) + map[bool]string{false: " IS NULL", true: " IS NOT TRUE"}[c.Type == schema.Bool]
 	}
 	if h := w.History; h != nil {
-		rows = fmt.Sprintf("SELECT *, %s AS %s, %s AS %s FROM (%s)", instant(&h.Boundary), duck.Ident(h.ValidFrom), instant(h.Active), duck.Ident(h.ValidTo), rows)
+		rows = fmt.Sprintf("SELECT *, %s AS %s, %s AS %s FROM (%s)", duck.Instant(&h.Boundary), duck.Ident(h.ValidFrom), duck.Instant(h.Active), duck.Ident(h.ValidTo), rows)
 	}
 	return rows
-}
-
-func instant(t *time.Time) string {
-	if t == nil {
-		return "NULL::TIMESTAMPTZ"
-	}
-	return duck.Literal(t.Format(time.RFC3339Nano)) + "::TIMESTAMPTZ"
 }

@@ -63,27 +63,20 @@ func (r *Reader) Revisions(ctx context.Context) ([]Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := r.DB.QueryContext(ctx, `SELECT inserted_at, "schema"::VARCHAR FROM (`+query+`) ORDER BY inserted_at, version`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
 	revisions, previous := []Revision{}, map[string]schema.Tables{}
-	for rows.Next() {
-		var at time.Time
-		var text []byte
-		if err := rows.Scan(&at, &text); err != nil {
-			return nil, err
-		}
+	var at time.Time
+	var text []byte
+	err = duck.Each(ctx, r.DB, `SELECT inserted_at, "schema"::VARCHAR FROM (`+query+`) ORDER BY inserted_at, version`, []any{&at, &text}, func() error {
 		s, err := schema.Parse(text)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		revision := difference(previous[s.Name], s)
 		revision.At, previous[s.Name] = at, s.Tables
 		revisions = append(revisions, revision)
-	}
-	return revisions, rows.Err()
+		return nil
+	})
+	return revisions, err
 }
 
 func difference(before schema.Tables, after *schema.Schema) Revision {
@@ -135,20 +128,12 @@ func (r *Reader) countRows(ctx context.Context, table string, loads map[string]*
 	if err != nil {
 		return err
 	}
-	rows, err := r.DB.QueryContext(ctx, "SELECT "+duck.Ident(schema.LoadID)+", count(*) FROM ("+query+") GROUP BY 1")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var id string
-		var count int64
-		if err := rows.Scan(&id, &count); err != nil {
-			return err
-		}
+	var id string
+	var count int64
+	return duck.Each(ctx, r.DB, "SELECT "+schema.LoadID+", count(*) FROM ("+query+") GROUP BY 1", []any{&id, &count}, func() error {
 		if load := loads[id]; load != nil {
 			load.Rows += count
 		}
-	}
-	return rows.Err()
+		return nil
+	})
 }

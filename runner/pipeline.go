@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"silt/datasets"
@@ -27,6 +28,7 @@ func (p *Project) withJob(ctx context.Context, name string, use func(pipeline.Jo
 	if err != nil {
 		return err
 	}
+	siblings := p.siblings(declared)
 	p = p.forPipeline(declared.Name)
 	config, missing := p.source(declared.Source)
 	dataset, err := p.dataset(declared.DatasetName)
@@ -42,8 +44,8 @@ func (p *Project) withJob(ctx context.Context, name string, use func(pipeline.Jo
 		return p.redact(fmt.Errorf("pipeline %s: %w", declared.Name, err))
 	}
 	job := pipeline.Job{
-		Env: p.env, Pipeline: declared, Dataset: stored,
-		SourceName: cmp.Or(config.WithArgs.Name, config.Name), Defaults: config.WithArgs.Hints,
+		Env: p.env, Pipeline: declared, Dataset: stored, Siblings: siblings,
+		SourceName: storedName(config), Defaults: config.WithArgs.Hints,
 		Open: func(ctx context.Context) (source.Source, error) {
 			if missing != nil {
 				return nil, missing
@@ -53,6 +55,21 @@ func (p *Project) withJob(ctx context.Context, name string, use func(pipeline.Jo
 	}
 	job.Defaults.SchemaContract = cmp.Or(job.Defaults.SchemaContract, dataset.Contract)
 	return p.redact(errors.Join(use(job), stored.Close()))
+}
+
+func storedName(s *manifest.Source) string { return cmp.Or(s.WithArgs.Name, s.Name) }
+
+func (p *Project) siblings(of *manifest.Pipeline) (siblings []pipeline.Sibling) {
+	input, _ := p.forPipeline(of.Name).source(of.Source)
+	for _, other := range p.manifest.Pipelines {
+		if other.Name == of.Name || other.DatasetName != of.DatasetName || other.Destination != of.Destination {
+			continue
+		}
+		if source, _ := p.forPipeline(other.Name).source(other.Source); storedName(source) == storedName(input) {
+			siblings = append(siblings, pipeline.Sibling{Name: other.Name, SameInput: reflect.DeepEqual(source, input)})
+		}
+	}
+	return siblings
 }
 
 // RunPipeline loads a pipeline's source into its dataset. On failure nothing of

@@ -63,7 +63,7 @@ func (a *arrowStep) run(ctx context.Context, g *graph, tables map[lineage.Ref]li
 			}
 			return nil, err
 		}
-		from = cache.Parquet(out.paths) + " WHERE " + keptColumn
+		from = duck.Parquet(out.paths) + " WHERE " + keptColumn
 	}
 	columns := duck.List(e.outputs, func(o output) string {
 		if o.computed == nil {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"silt/cache"
 	"silt/internal/duck"
 	"silt/transformations"
 )
@@ -69,7 +68,7 @@ func BenchmarkTwentyMillionRows(b *testing.B) {
 				started, target := time.Now(), filepath.Join(p.root, "alone")
 				db, err := duck.Open(t.Cache.Env)
 				p.must(err)
-				p.must(db.Run(b.Context(), "CREATE SCHEMA new; CREATE VIEW new.orders AS FROM "+cache.Parquet(files)+
+				p.must(db.Run(b.Context(), "CREATE SCHEMA new; CREATE VIEW new.orders AS FROM "+duck.Parquet(files)+
 					"; COPY ("+c[1]+") TO "+duck.Literal(target)+" (FORMAT parquet, PER_THREAD_OUTPUT)"))
 				p.must(db.Close())
 				alone += time.Since(started)

@@ -33,6 +33,7 @@ const (
 
 // project has dataset raw, datasets out and out2, and transformation t in cache c.
 type project struct {
+	fresh                   bool // loads make their tables anew
 	tb                      testing.TB
 	root                    string
 	input, output           string // destinations
@@ -184,7 +185,7 @@ func (p *project) loadAs(id string, write load.Write, tables ...string) string {
 			def.Parent = parent
 		} else {
 			query = "SELECT *, " + duck.Literal(id) + " AS _dlt_load_id FROM (" + query + ")"
-			pkg.Families = append(pkg.Families, &load.Family{Write: write})
+			pkg.Families = append(pkg.Families, &load.Family{Write: write, Fresh: p.fresh})
 		}
 		columns, err := db.Describe(ctx, query)
 		p.must(err)
@@ -194,9 +195,7 @@ func (p *project) loadAs(id string, write load.Write, tables ...string) string {
 		if !isChild {
 			write.Describe(def)
 		}
-		if write.Disposition == load.Recreate {
-			def.Props["write_disposition"] = "append"
-		}
+
 		file := load.File{Path: filepath.Join(dir, load.FileName(id, "parquet"))}
 		p.must(db.QueryRowContext(ctx, "COPY ("+query+") TO "+duck.Literal(file.Path)).Scan(&file.Rows))
 		stat, err := os.Stat(file.Path)

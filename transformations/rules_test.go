@@ -74,7 +74,9 @@ func TestAnInputThatIsLoadedAgainIsNotDoubled(t *testing.T) {
 	p := newProject(t, "{o: o}", "o.sql", copyOrders)
 	p.load("orders", orders("(1, 'a', 5)"))
 	p.run()
-	p.loadAs(load.NewID(p.last), load.Write{Disposition: load.Recreate}, "orders", orders("(1, 'a', 5)"))
+	p.fresh = true
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.fresh = false
 	p.fails("input orders was made anew", "--full-refresh")
 	p.refresh()
 	p.want("SELECT id FROM out.o", "1")

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"silt/cache"
+	"silt/internal/duck"
 	"silt/internal/fault"
 )
 
@@ -90,7 +91,7 @@ func (g *graph) defineFiles(ctx context.Context, st *step, paths, untyped []stri
 	if len(paths) == 0 {
 		return &cache.Result{Nothing: true}, nil
 	}
-	if err := g.define(ctx, st, "FROM "+cache.Parquet(paths)); err != nil {
+	if err := g.define(ctx, st, "FROM "+duck.Parquet(paths)); err != nil {
 		return nil, st.errorAt(-1, err)
 	}
 	return &cache.Result{Untyped: untyped}, nil

@@ -111,7 +111,7 @@ func (r *sparkResult) Fetch(ctx context.Context, out *manifest.CacheOutput) erro
 		for i, f := range files {
 			paths[i] = f.Path
 		}
-		query = "SELECT " + strings.Join(read, ", ") + " FROM " + cache.Parquet(paths)
+		query = "SELECT " + strings.Join(read, ", ") + " FROM " + duck.Parquet(paths)
 	}
 	return r.session.Define(ctx, r.step.ref(), query, false)
 }

@@ -99,7 +99,7 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 // changed since the package was made.
 func fit(stored schema.Tables, incoming *load.Family, props Properties, loadID string) (*load.Family, error) {
 	disposition := incoming.Write.Disposition
-	fresh := incoming.Fresh || disposition == load.Recreate || disposition == load.Drop
+	fresh := incoming.Fresh || disposition == load.Drop
 	tables, defs := map[string]*load.Table{}, schema.Tables{}
 	for _, def := range stored.Family(incoming.Root().Def.Name) {
 		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: def}, def

@@ -1,9 +1,9 @@
 package duck
 
 import (
-	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"silt/internal/schema"
 )
@@ -37,6 +37,19 @@ var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 // Paths spells local files for read_parquet and its kin, which would take them as globs.
 func Paths(paths []string) string {
 	return "[" + List(paths, func(p string) string { return Literal(globEscaper.Replace(p)) }) + "]"
+}
+
+// Parquet spells a relation of local files, with the columns that any of them has.
+func Parquet(paths []string) string {
+	return "read_parquet(" + Paths(paths) + ", union_by_name = true, hive_partitioning = false)"
+}
+
+// Instant spells a moment, or NULL for nil. Postgres accepts it too.
+func Instant(t *time.Time) string {
+	if t == nil {
+		return "CAST(NULL AS TIMESTAMPTZ)"
+	}
+	return "CAST('" + t.UTC().Format("2006-01-02 15:04:05.000000") + "+00' AS TIMESTAMPTZ)"
 }
 
 // Project spells a table's columns with their types, for a SELECT over a
@@ -102,25 +115,4 @@ func Column(name, duckType string) schema.Column {
 		c.Type, c.Naive = schema.Timestamp, true
 	}
 	return c
-}
-
-// Described is a column of a query's result.
-type Described struct{ Name, Type string }
-
-// Describe returns the columns of a query without running it.
-func (db *DB) Describe(ctx context.Context, query string) ([]Described, error) {
-	rows, err := db.QueryContext(ctx, "SELECT column_name, column_type FROM (DESCRIBE "+query+"\n)")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	var columns []Described
-	for rows.Next() {
-		var c Described
-		if err := rows.Scan(&c.Name, &c.Type); err != nil {
-			return nil, err
-		}
-		columns = append(columns, c)
-	}
-	return columns, rows.Err()
 }

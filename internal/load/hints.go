@@ -98,8 +98,6 @@ func (w Write) Describe(root *schema.Table) {
 	root.Props["write_disposition"] = string(w.Disposition)
 	if w.Disposition.Merges() {
 		root.Props["write_disposition"] = "merge"
-	} else if w.Disposition == Recreate {
-		root.Props["write_disposition"] = string(Replace)
 	}
 	if w.Disposition == Upsert || w.Disposition == SCD2 {
 		root.Props["x-merge-strategy"] = string(w.Disposition)

@@ -47,8 +47,8 @@ func (p *Package) Bytes() (size int64) {
 // Family is a root table and its child tables, written under one rule.
 type Family struct {
 	Write Write
-	// Fresh drops the stored tables before Write applies, as Recreate does for
-	// an append. A merge then only settles the incoming rows among themselves.
+	// Fresh drops the stored tables before Write applies. A merge then only
+	// settles the incoming rows among themselves.
 	Fresh  bool     `json:",omitempty"`
 	Tables []*Table // the root first, and parents before their children
 }
@@ -92,6 +92,15 @@ type File struct {
 	Bytes int64
 	// Checksum is a CRC-32, for a package that may be kept for a later run.
 	Checksum uint32 `json:",omitempty"`
+}
+
+// Paths lists where files are.
+func Paths(files []File) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return paths
 }
 
 // FileName returns a new name for a data file of a load, as dlt forms them.

@@ -9,7 +9,6 @@ type Disposition string
 const (
 	Append       Disposition = "append"
 	Replace      Disposition = "replace"       // empty the tables and keep their columns
-	Recreate     Disposition = "recreate"      // drop the tables, then make those of the package
 	Drop         Disposition = "drop"          // drop the tables; the package has no rows for them
 	DeleteInsert Disposition = "delete-insert" // has a PrimaryKey or a MergeKey
 	Upsert       Disposition = "upsert"

@@ -3,7 +3,6 @@ package merge
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"silt/internal/duck"
 	"silt/internal/load"
@@ -17,7 +16,7 @@ func (m *merger) planHistory() {
 	version, incoming := []string{h.RowVersion}, ""
 	current := Row + "." + duck.Ident(h.ValidTo) + " IS NULL"
 	if h.Active != nil {
-		current += " OR " + Row + "." + duck.Ident(h.ValidTo) + " = " + instant(h.Active)
+		current += " OR " + Row + "." + duck.Ident(h.ValidTo) + " = " + duck.Instant(h.Active)
 	}
 	if len(m.root.Files) > 0 {
 		incoming = m.incoming(m.root)
@@ -33,7 +32,7 @@ func (m *merger) planHistory() {
 		added += fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %s AS %s WHERE %s)", m.stored(m.root, nil), Row, Match{Columns: version, Where: current}.On("i"))
 	}
 	from := fmt.Sprintf("%s AS i WHERE i.%s IN (SELECT * FROM %s)", incoming, Order, m.keep("%s", added))
-	m.insert(m.root, "SELECT "+selectList(m.root, map[string]string{h.ValidFrom: instant(&h.Boundary), h.ValidTo: instant(h.Active)})+" FROM "+from)
+	m.insert(m.root, "SELECT "+selectList(m.root, map[string]string{h.ValidFrom: duck.Instant(&h.Boundary), h.ValidTo: duck.Instant(h.Active)})+" FROM "+from)
 	m.insertChildren(from, m.notStored)
 }
 
@@ -52,7 +51,7 @@ func (m *merger) retire(incoming, current string) {
 		match.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(match.Columns, key))))
 	}
 	match.Keys = m.keep("SELECT DISTINCT %s, %s AS %s FROM %s AS %s WHERE %s",
-		duck.Idents(match.Columns), instant(&h.Boundary), duck.Ident(h.ValidTo), m.stored(m.root, nil), Row, condition)
+		duck.Idents(match.Columns), duck.Instant(&h.Boundary), duck.Ident(h.ValidTo), m.stored(m.root, nil), Row, condition)
 	m.update(m.root, match, h.ValidTo)
 }
 
@@ -64,11 +63,4 @@ func (m *merger) notStored(t *load.Table) string {
 	known := m.keep("SELECT %[1]s FROM %[2]s AS i WHERE EXISTS (SELECT 1 FROM %[3]s AS %[4]s WHERE %[4]s.%[1]s = i.%[1]s)",
 		schema.ID, m.incoming(t), m.stored(t, nil), Row)
 	return fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %[1]s AS k WHERE k.%[2]s = i.%[2]s)", known, schema.ID)
-}
-
-func instant(t *time.Time) string {
-	if t == nil {
-		return "CAST(NULL AS TIMESTAMPTZ)"
-	}
-	return "CAST('" + t.UTC().Format("2006-01-02 15:04:05.000000") + "+00' AS TIMESTAMPTZ)"
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"silt/internal/destination"
 	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/load"
@@ -74,7 +73,7 @@ func TestReadersGetWhatWasWritten(t *testing.T) {
 		}
 		files, err := w.Close()
 		must(t, err)
-		from := "(SELECT *, row_number() OVER () - 1 AS n FROM " + destination.ReadFiles(files) + ")"
+		from := "(SELECT *, row_number() OVER () - 1 AS n FROM " + duck.Parquet(load.Paths(files)) + ")"
 		for i, c := range columns {
 			var got string
 			var greatest int
@@ -84,7 +83,7 @@ func TestReadersGetWhatWasWritten(t *testing.T) {
 				t.Errorf("seed %d: column %s differs", seed, c.Name)
 			}
 			// A filter prunes by the statistics, which must not exclude the extremes.
-			query = fmt.Sprintf("SELECT count(DISTINCT %[1]s) FROM %[2]s WHERE %[1]s = (SELECT max(%[1]s) FROM %[3]s)", c.Name, destination.ReadFiles(files), from)
+			query = fmt.Sprintf("SELECT count(DISTINCT %[1]s) FROM %[2]s WHERE %[1]s = (SELECT max(%[1]s) FROM %[3]s)", c.Name, duck.Parquet(load.Paths(files)), from)
 			if must(t, db.QueryRowContext(t.Context(), query).Scan(&greatest)); greatest != min(len(want[i]), 1) {
 				t.Errorf("seed %d: the greatest %s is pruned", seed, c.Name)
 			}

@@ -1,16 +1,14 @@
 package pipeline
 
 import (
-	"fmt"
-	"reflect"
+	"context"
 
-	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/normalize"
 )
 
 // assemble makes a package of what has been read.
-func (x *extraction) assemble() (*load.Package, error) {
+func (x *extraction) assemble(ctx context.Context) (*load.Package, error) {
 	for _, patch := range x.patches {
 		if r := x.resources[patch.Resource]; r != nil {
 			r.setState = true
@@ -19,11 +17,11 @@ func (x *extraction) assemble() (*load.Package, error) {
 	pkg := &load.Package{ID: x.loadID, Pipeline: x.job.Pipeline.Name, Schema: x.schemaName, Base: x.head.State.ID(), Receipt: x.receipt()}
 	seen := map[string]bool{}
 	for _, r := range x.order {
-		if r.discards || seen[r.rules.Table] {
+		if !r.wanted || seen[r.rules.Table] {
 			continue
 		}
 		seen[r.rules.Table] = true
-		if err := x.checkSharing(r); err != nil {
+		if err := x.checkSharing(ctx, r); err != nil {
 			return nil, err
 		}
 		if family := x.familyOf(r); family != nil {
@@ -34,37 +32,6 @@ func (x *extraction) assemble() (*load.Package, error) {
 		pkg.Families = append(pkg.Families, x.family(normalize.Rejected))
 	}
 	return pkg, x.addState(pkg)
-}
-
-// checkSharing refuses a load in which one resource would undo another's work.
-func (x *extraction) checkSharing(r *resource) error {
-	table := r.rules.Table
-	for _, other := range x.order {
-		if other == r || other.rules.Table != table {
-			continue
-		}
-		if !other.discards && !reflect.DeepEqual(r.rules.Write, other.rules.Write) {
-			return fault.WithHint(fmt.Errorf("resources %s and %s write table %s in different ways", r.Name, other.Name, table),
-				"Give them the same write_disposition and keys, or different tables.")
-		}
-		if other.discards && !other.Unselected && (x.job.FullRefresh || r.rules.Write.Disposition == load.Replace) {
-			return fault.WithHint(fmt.Errorf("rewriting table %s would lose the rows of resource %s", table, other.Name), "Run both resources together.")
-		}
-	}
-	if x.job.FullRefresh {
-		return x.checkSoleWriter(table)
-	}
-	return nil
-}
-
-func (x *extraction) checkSoleWriter(table string) error {
-	for name, s := range x.head.Schemas {
-		if name != x.schemaName && s.Tables[table] != nil && x.head.Tables[table] != nil {
-			return fault.WithHint(fmt.Errorf("table %s also holds rows of source %s, which would be lost", table, name),
-				"Drop the dataset and run every pipeline that writes it.")
-		}
-	}
-	return nil
 }
 
 // familyOf returns nil if the load leaves a resource's tables alone.
@@ -90,9 +57,7 @@ func (x *extraction) familyOf(r *resource) *load.Family {
 	}
 	family := x.family(r.rules)
 	family.Fresh = x.job.FullRefresh && stored != nil
-	if family.Fresh && !write.Disposition.Merges() {
-		family.Write.Disposition = load.Recreate
-	}
+
 	return family
 }
 
@@ -112,7 +77,7 @@ func (x *extraction) receipt() load.Receipt {
 	receipt := load.Receipt{}
 	for _, r := range x.order {
 		switch {
-		case r.discards || r.rules.Write.Disposition != load.Append || r.rows == 0 || x.job.Limit > 0:
+		case !r.wanted || r.rules.Write.Disposition != load.Append || r.rows == 0 || x.job.Limit > 0:
 		case x.inputs != nil && !r.Stateful:
 			receipt[r.Name] = x.inputs[r.Name]
 		case !r.stateful():

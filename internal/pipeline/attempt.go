@@ -29,8 +29,10 @@ type attempt struct {
 func (a *attempt) run(ctx context.Context) error {
 	a.done = load.Receipt{}
 	if !a.job.DryRun {
-		if complete, err := a.finishPending(ctx); err != nil || complete {
-			return errors.Join(err, a.dropIf(complete, a.finished))
+		if complete, err := a.finishPending(ctx); err != nil {
+			return err
+		} else if complete {
+			return a.drop(a.finished)
 		}
 	}
 	head, err := a.job.Dataset.Head(ctx, a.job.Pipeline.Name)
@@ -47,7 +49,7 @@ func (a *attempt) run(ctx context.Context) error {
 		return err
 	})
 	if err != nil || a.job.DryRun {
-		return errors.Join(err, a.dropIf(true, []string{loadID}))
+		return errors.Join(err, a.drop([]string{loadID}))
 	}
 	// Even an empty load is committed after a recovered one, to show that it has been followed.
 	if len(pkg.Families) > 0 || pkg.State != nil || len(head.Recovered) > 0 {
@@ -58,7 +60,7 @@ func (a *attempt) run(ctx context.Context) error {
 	for _, id := range a.refused {
 		a.job.Env.Log.Warn("dropped a pending load that the destination refused; its source was read again", "load_id", id)
 	}
-	return a.dropIf(true, slices.Concat(a.finished, a.refused, []string{loadID}))
+	return a.drop(slices.Concat(a.finished, a.refused, []string{loadID}))
 }
 
 func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
@@ -79,12 +81,12 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 		return nil
 	}
 	if errors.Is(err, destination.ErrConflict) {
-		return errors.Join(err, a.dropIf(true, []string{pkg.ID}))
+		return errors.Join(err, a.drop([]string{pkg.ID}))
 	}
 	if fault.Hint(err) == "" {
 		err = fault.WithHint(err, "Load %s is kept, and the next run finishes it.", pkg.ID)
 	}
-	return errors.Join(err, a.dropIf(true, a.refused))
+	return errors.Join(err, a.drop(a.refused))
 }
 
 // finishPending commits the packages of failed runs. It reports whether one of
@@ -102,7 +104,7 @@ func (a *attempt) finishPending(ctx context.Context) (complete bool, err error) 
 			a.finished = append(a.finished, pkg.ID)
 			a.resumed(pkg.ID, pkg.Receipt)
 		case errors.Is(err, destination.ErrConflict):
-			if err := a.dropIf(true, []string{pkg.ID}); err != nil {
+			if err := a.drop([]string{pkg.ID}); err != nil {
 				return false, err
 			}
 		case fault.IsPassing(err) || ctx.Err() != nil:
@@ -123,11 +125,9 @@ func (a *attempt) resumed(loadID string, receipt load.Receipt) {
 	a.job.addDone(a.done, receipt)
 }
 
-func (a *attempt) dropIf(drop bool, loads []string) (err error) {
+func (a *attempt) drop(loads []string) (err error) {
 	for _, id := range loads {
-		if drop {
-			err = errors.Join(err, os.RemoveAll(a.job.packageDir(id)))
-		}
+		err = errors.Join(err, os.RemoveAll(a.job.packageDir(id)))
 	}
 	return err
 }
@@ -164,7 +164,7 @@ func (a *attempt) extract(ctx context.Context, head *destination.Head, loadID st
 	if err := errors.Join(x.checkSelection(), x.stage.close()); err != nil {
 		return nil, err
 	}
-	if pkg, err = x.assemble(); err == nil {
+	if pkg, err = x.assemble(ctx); err == nil {
 		x.describe(pkg, a.report)
 	}
 	return pkg, err

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -14,12 +13,12 @@ import (
 
 // Drop deletes, in one commit, the tables and the state of a job's resources,
 // and any pending load. It does not open the source.
-func Drop(ctx context.Context, job Job) (err error) {
+func Drop(ctx context.Context, job Job) error {
 	unlock, err := lock(ctx, job.Env, job.Pipeline.Name)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, unlock()) }()
+	defer unlock()
 	if err := os.RemoveAll(packagesDir(job.Env, job.Pipeline.Name)); err != nil {
 		return err
 	}
@@ -30,7 +29,7 @@ func Drop(ctx context.Context, job Job) (err error) {
 	x := &extraction{job: &job, head: head, schemaName: job.schemaName()}
 	pkg := &load.Package{ID: load.NewID(head.LastLoad), Pipeline: job.Pipeline.Name, Schema: x.schemaName, Base: head.State.ID()}
 	for _, root := range Roots(head, job) {
-		if err := x.checkSoleWriter(root.Name); err != nil {
+		if err := x.checkSoleWriter(ctx, root.Name); err != nil {
 			return err
 		}
 		pkg.Families = append(pkg.Families, &load.Family{Write: load.Write{Disposition: load.Drop}, Tables: []*load.Table{{Def: root}}})

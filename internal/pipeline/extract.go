@@ -180,7 +180,7 @@ func (x *extraction) accept(p *piece) error {
 	if err == nil && p.window != nil {
 		err = p.window.Extend(p.reach)
 	}
-	if err == nil && !r.discards {
+	if err == nil && r.wanted {
 		err = x.keep(p)
 	}
 	if err != nil {

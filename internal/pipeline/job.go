@@ -25,11 +25,19 @@ type Job struct {
 	// source's with_args, and the dataset's contract.
 	Defaults manifest.Hints
 	Dataset  Dataset
+	Siblings []Sibling
 
 	Resources   []string // none is all that are selected
 	Limit       int64    // rows of each resource; 0 is all
 	FullRefresh bool
 	DryRun      bool // report what would be loaded, and write nothing
+}
+
+// Sibling is another pipeline that loads a source of the same name into the
+// same dataset. The dataset's schema does not tell its rows from the job's.
+type Sibling struct {
+	Name      string
+	SameInput bool // no setting of its own changes the source
 }
 
 // Dataset is where a pipeline loads.

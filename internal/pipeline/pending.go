@@ -8,9 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"silt/internal/env"
 	"silt/internal/load"
@@ -37,20 +34,9 @@ func (job *Job) packageDir(loadID string) string {
 
 func (job *Job) target() string { return job.Dataset.Properties().Location + " " + job.Dataset.Name() }
 
-// lock makes runs of one pipeline in one folder take turns. The system ends a
-// lock when its holder dies.
-func lock(ctx context.Context, e env.Env, pipeline string) (unlock func() error, err error) {
-	dir := packagesDir(e, pipeline)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file := flock.New(dir + ".lock")
-	locked, err := file.TryLock()
-	if err == nil && !locked {
-		e.Log.Info("waiting for another run of this pipeline", "pipeline", pipeline)
-		_, err = file.TryLockContext(ctx, 50*time.Millisecond)
-	}
-	return file.Unlock, err
+// lock makes runs of one pipeline in one folder take turns.
+func lock(ctx context.Context, e env.Env, pipeline string) (unlock func(), err error) {
+	return e.Lock(ctx, packagesDir(e, pipeline)+".lock", "pipeline "+pipeline)
 }
 
 func (job *Job) keep(pkg *load.Package) error {
@@ -69,6 +55,9 @@ func (job *Job) keep(pkg *load.Package) error {
 // earlier runs left. That loses nothing: state moves only with a commit.
 func (job *Job) kept() (packages []*load.Package, err error) {
 	entries, err := os.ReadDir(packagesDir(job.Env, job.Pipeline.Name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	for _, entry := range entries {
 		dir := job.packageDir(entry.Name())
 		var p pending
@@ -116,5 +105,6 @@ func DropPending(e env.Env, pipeline string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(packagesDir(e, pipeline)), unlock())
+	defer unlock()
+	return os.RemoveAll(packagesDir(e, pipeline))
 }

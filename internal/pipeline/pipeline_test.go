@@ -256,3 +256,28 @@ func TestAHintMayNotChangeAStoredType(t *testing.T) {
 	p.SetSource(files, "columns: {id: text}")
 	p.Fail("t.id is stored as bigint", "--full-refresh")
 }
+
+func TestTwoPipelinesOfOneSourceSpareEachOthersRows(t *testing.T) {
+	for _, hints := range []string{"file_glob: '*'", "only_new_files: true"} {
+		p := project(t, hints)
+		manifest, err := os.ReadFile(filepath.Join(p.Dir, "dlt_project.yml"))
+		must(t, err)
+		p.Write("dlt_project.yml", strings.Replace(string(manifest), "pipelines: {", "pipelines: {west: {source: src, destination: db, dataset_name: ds}, ", 1))
+		p.Environ = []string{"WEST__SOURCES__SRC__BUCKET_URL=west"}
+		p.Write("in/a.jsonl", numbered(1, 1))
+		p.Write("west/a.jsonl", numbered(2, 2))
+		run(t, p, runner.PipelineOptions{})
+		run(t, p, runner.PipelineOptions{FullRefresh: true})
+		p.Run()
+
+		opened, err := p.Open()
+		must(t, err)
+		_, refreshErr := opened.RunPipeline(t.Context(), "p", runner.PipelineOptions{FullRefresh: true})
+		for _, err := range []error{refreshErr, opened.DropPipeline(t.Context(), "p")} {
+			if err == nil || !strings.Contains(err.Error(), "also holds rows of pipeline west") {
+				t.Errorf("%s: got %v", hints, err)
+			}
+		}
+		p.Want(ids, "1,2")
+	}
+}

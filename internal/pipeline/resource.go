@@ -21,13 +21,12 @@ const scopesKey = "x-silt-scopes"
 // resource is what one run knows of one resource.
 type resource struct {
 	source.Resource
-	wanted   bool // the source is to read it
-	discards bool // its rows only move its cursor
-	rules    *normalize.Rules
-	steps    *rowstep.Program
-	cursor   *cursor.Cursor
-	saved    map[string]any // its state when the run began
-	sample   sample
+	wanted bool // its rows are stored; otherwise they only move its cursor
+	rules  *normalize.Rules
+	steps  *rowstep.Program
+	cursor *cursor.Cursor
+	saved  map[string]any // its state when the run began
+	sample sample
 
 	mu      sync.Mutex
 	windows map[string]*cursor.Window
@@ -65,7 +64,6 @@ func (x *extraction) newResource(declared source.Resource) (r *resource, err err
 	}
 	r = &resource{Resource: declared, windows: map[string]*cursor.Window{}}
 	r.wanted = x.asksFor(r.Name) && (!r.Unselected || len(x.job.Resources) > 0) && hints.WriteDisposition.Disposition != "skip"
-	r.discards = !r.wanted
 	if table := x.model.TableOf(r.Name, *hints); r.wanted && x.job.FullRefresh && !x.refreshed[table] {
 		x.refreshed[table] = true
 		x.model.Forget(table)

@@ -26,7 +26,7 @@ func Run(ctx context.Context, job Job) (report *Report, err error) {
 	if err != nil {
 		return report, err
 	}
-	defer func() { err = errors.Join(err, unlock()) }()
+	defer unlock()
 
 	policy, own := job.Pipeline.RunConfig.RetryPolicy, map[string]bool{}
 	for conflicts, failures := 0, 0; ; {

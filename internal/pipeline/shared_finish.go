@@ -25,7 +25,7 @@ func (s Shared) Finish(ctx context.Context, round int) (again []int, report *Rep
 		if err := errors.Join(x.checkSelection(), x.end(), s.download(ctx, x)); err != nil {
 			return err
 		}
-		pkg, err := x.assemble()
+		pkg, err := x.assemble(ctx)
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (s sink) Emit(chunk source.Chunk) (err error) {
 	} else {
 		p.window, err = r.window(chunk.Scope)
 	}
-	if err != nil || r.discards && (r.cursor == nil || !r.Unselected) {
+	if err != nil || !r.wanted && (r.cursor == nil || !r.Unselected) {
 		p.release()
 		return err
 	}

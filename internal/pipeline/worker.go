@@ -86,7 +86,7 @@ func (w *worker) Row(row *record.Row) error {
 	if w.sampling && w.sampledBefore(row) {
 		return nil
 	}
-	if p.rows++; p.resource.discards {
+	if p.rows++; !p.resource.wanted {
 		return nil
 	}
 	return w.normalizer.Add(row)

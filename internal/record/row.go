@@ -130,7 +130,7 @@ func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 // Bytes views text as bytes without copying. They must not be changed.
 func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// Copy appends the value at i of another row under a key. It borrows that row's text.
+// Copy appends the value at i of a row under a key. It borrows that row's text.
 func (r *Row) Copy(from *Row, i int, key string) {
 	start := len(r.Tokens)
 	r.Tokens = append(r.Tokens, from.Tokens[i:from.Next(i)]...)

@@ -128,7 +128,7 @@ func (w *worker) hashed(i int) record.Token {
 func (w *worker) set(name string, value *Expr) error {
 	end := len(w.row.Tokens)
 	if i := w.follow(value.path); i > 0 { // copied as it is, so that a decimal keeps every digit
-		appendCopy(w.row, i, name)
+		w.row.Copy(w.row, i, name)
 	} else {
 		result, err := value.run(&w.machine, w.variables, w.lookup)
 		if err == nil {

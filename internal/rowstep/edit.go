@@ -68,15 +68,3 @@ func members(found []int, row *record.Row, key string, end int) []int {
 	}
 	return found
 }
-
-// appendCopy adds the value at i to the end of the same row, under key.
-func appendCopy(row *record.Row, i int, key string) {
-	start := len(row.Tokens)
-	row.Tokens = append(row.Tokens, row.Tokens[i:row.Next(i)]...)
-	row.Tokens[start].Key = key
-	for j := start; j < len(row.Tokens); j++ {
-		if t := &row.Tokens[j]; t.Kind == record.Object || t.Kind == record.Array {
-			t.End += int32(start - i)
-		}
-	}
-}

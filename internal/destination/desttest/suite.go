@@ -89,7 +89,9 @@ func history(h *Harness) {
 
 func recreateAndDrop(h *Harness) {
 	h.Load(Append, Orders("1:ab")...)
-	h.Load(load.Write{Disposition: load.Recreate}, "orders", "SELECT 'text' AS id")
+	fresh := h.Package(Append, "orders", "SELECT 'text' AS id")
+	fresh.Families[0].Fresh = true
+	h.Commit(fresh)
 	h.Expect("orders", "* EXCLUDE _dlt_load_id", "text")
 	if names := h.Head("p").Tables.Names(); len(names) != 1 {
 		h.T.Errorf("tables: %v", names)

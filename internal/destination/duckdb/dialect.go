@@ -41,7 +41,7 @@ func (d dialect) Columns(ctx context.Context) (string, error) {
 }
 
 func (d dialect) Append(ctx context.Context, t *load.Table) error {
-	_, err := d.conn.ExecContext(ctx, "INSERT INTO "+d.Name(t.Def.Name)+" BY NAME FROM "+destination.ReadFiles(t.Files))
+	_, err := d.conn.ExecContext(ctx, "INSERT INTO "+d.Name(t.Def.Name)+" BY NAME FROM "+duck.Parquet(load.Paths(t.Files)))
 	return err
 }
 

@@ -71,18 +71,7 @@ func (e *engine) run(ctx context.Context, ordered bool, statement string) (rows 
 // query scans each row of a result into the same places, and then calls row.
 func (e *engine) query(ctx context.Context, statement string, row func(), into ...any) error {
 	return e.use(ctx, false, func(conn *sql.Conn) error {
-		rows, err := conn.QueryContext(ctx, statement)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = rows.Close() }()
-		for rows.Next() {
-			if err := rows.Scan(into...); err != nil {
-				return err
-			}
-			row()
-		}
-		return rows.Err()
+		return duck.Each(ctx, conn, statement, into, func() error { row(); return nil })
 	})
 }
 

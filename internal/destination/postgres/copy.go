@@ -16,6 +16,7 @@ import (
 	"silt/internal/load"
 	"silt/internal/merge"
 	"silt/internal/parquet"
+	"silt/internal/pg"
 	"silt/internal/record"
 	"silt/internal/schema"
 )
@@ -84,12 +85,6 @@ func (e *encoder) writeAll(ctx context.Context, out io.Writer, files []load.File
 	return e.out.Flush()
 }
 
-// The distance from 1970 to Postgres's own epoch, the year 2000.
-const (
-	epochDays   = 10_957
-	epochMicros = epochDays * record.MicrosPerDay
-)
-
 func (e *encoder) writeRow(row *record.Row) error {
 	be, count := binary.BigEndian, len(e.fields)
 	if e.ordered {
@@ -108,9 +103,9 @@ func (e *encoder) writeRow(row *record.Row) error {
 		case c.Type == schema.Bool:
 			out = append(out, 0, 0, 0, 1, byte(t.Int))
 		case c.Type == schema.Timestamp:
-			out = be.AppendUint64(be.AppendUint32(out, 8), uint64(t.Int-epochMicros))
+			out = be.AppendUint64(be.AppendUint32(out, 8), uint64(t.Int-pg.EpochMicros))
 		case c.Type == schema.Date:
-			out = be.AppendUint32(be.AppendUint32(out, 4), uint32(t.Int-epochDays))
+			out = be.AppendUint32(be.AppendUint32(out, 4), uint32(t.Int-pg.EpochDays))
 		case c.Type == schema.Decimal:
 			e.scratch = t.AppendValue(e.scratch[:0])
 			out = appendNumeric(out, e.scratch)

@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -10,11 +11,14 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"silt/internal/dburl"
 	"silt/internal/destination"
 	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
 	"silt/internal/env"
+	"silt/internal/fault"
 	"silt/internal/load"
+	"silt/internal/pg"
 	"silt/internal/schema"
 	"silt/manifest"
 )
@@ -31,10 +35,17 @@ type Destination struct {
 
 // Open returns the dataset without connecting.
 func Open(e env.Env, credentials manifest.Credentials, dataset string) (*Destination, error) {
-	config, err := configOf(credentials)
+	credentials.Drivername = ""
+	credentials.URL = cmp.Or(credentials.URL, "postgresql://")
+	address, err := dburl.Parse(e.Root, credentials)
+	if err != nil || address.Driver != "postgres" {
+		return nil, fault.WithHint(errors.New("the credentials are not a valid Postgres URL"), pg.URLHint)
+	}
+	config, err := pg.Config(address)
 	if err != nil {
 		return nil, err
 	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec // no named statements, which poolers lose
 	dataset = schema.Naming{MaxLength: maxIdentifier}.Join(dataset)
 	location := fmt.Sprintf("postgresql://%s:%d/%s", config.Host, config.Port, config.Database)
 	return &Destination{e, stdlib.OpenDB(*config), dataset, location}, nil
@@ -68,12 +79,12 @@ const settings = `; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET
 func (d *Destination) begin(ctx context.Context, statement string) (*session, error) {
 	conn, err := d.pool.Conn(ctx)
 	if err != nil {
-		return nil, explain(err)
+		return nil, pg.Explain(err)
 	}
 	s := &session{dialect: &dialect{conn: conn, dataset: d.dataset, env: d.env, incoming: map[string]string{}}}
 	s.Session = sqldb.Session{Conn: conn, Dialect: s.dialect, Properties: d.Properties()}
 	if err := s.Exec(ctx, statement+settings); err != nil {
-		return nil, errors.Join(explain(err), duck.Discard(conn))
+		return nil, errors.Join(pg.Explain(err), duck.Discard(conn))
 	}
 	return s, nil
 }
@@ -84,7 +95,7 @@ func (s *session) end(ctx context.Context, err error) error {
 		err = s.Exec(context.WithoutCancel(ctx), "COMMIT")
 	}
 	if err != nil {
-		return errors.Join(explain(err), duck.Discard(s.Conn)) // the server rolls back
+		return errors.Join(pg.Explain(err), duck.Discard(s.Conn)) // the server rolls back
 	}
 	return s.Conn.Close()
 }

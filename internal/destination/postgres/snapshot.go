@@ -13,6 +13,7 @@ import (
 	"silt/internal/destination"
 	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
+	"silt/internal/pg"
 	"silt/internal/schema"
 )
 
@@ -43,7 +44,7 @@ func (s *snapshot) Close() error { return errors.Join(duck.Discard(s.Conn), os.R
 
 func (s *snapshot) Loads(ctx context.Context) ([]destination.Load, error) {
 	loads, err := s.Session.Loads(ctx, s.catalog)
-	return loads, explain(err)
+	return loads, pg.Explain(err)
 }
 
 func (s *snapshot) Stat(ctx context.Context, table string) (destination.Stat, error) {
@@ -54,17 +55,17 @@ func (s *snapshot) Stat(ctx context.Context, table string) (destination.Stat, er
 	if err == nil {
 		stat.Bytes, err = s.Count(ctx, "SELECT pg_total_relation_size("+duck.Literal(s.Name(table))+")")
 	}
-	return stat, explain(err)
+	return stat, pg.Explain(err)
 }
 
 func (s *snapshot) Scan(ctx context.Context, table string, loads []string) (destination.Scan, error) {
 	query, err := s.fetch(ctx, table, loads, "ALL")
-	return destination.Scan{SQL: query, Exact: true}, explain(err)
+	return destination.Scan{SQL: query, Exact: true}, pg.Explain(err)
 }
 
 func (s *snapshot) Sample(ctx context.Context, table string, rows int) (string, error) {
 	query, err := s.fetch(ctx, table, nil, fmt.Sprint(rows))
-	return query, explain(err)
+	return query, pg.Explain(err)
 }
 
 // unchanged returns a table's name after making sure that it has not been

@@ -25,7 +25,7 @@ func (s Session) Read(ctx context.Context, pipeline string) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.each(ctx, columns, []any{&table, &column, &spelled, &nullable}, func() error {
+	err = duck.Each(ctx, s.Conn, columns, []any{&table, &column, &spelled, &nullable}, func() error {
 		if c.Physical[table] == nil {
 			c.Physical[table] = schema.NewTable(table, "")
 		}
@@ -55,7 +55,7 @@ func (s Session) Read(ctx context.Context, pipeline string) (*Catalog, error) {
 	query := fmt.Sprintf(`SELECT _dlt_load_id, state FROM %[1]s WHERE pipeline_name = %[2]s AND _dlt_load_id = (SELECT max(_dlt_load_id COLLATE "C")
 		FROM %[1]s WHERE pipeline_name = %[2]s AND _dlt_load_id IN (SELECT load_id FROM %[3]s WHERE status = 0))`,
 		s.Dialect.Name(schema.StateTable), duck.Literal(pipeline), loads)
-	return c, s.each(ctx, query, []any{&id, &state}, func() (err error) {
+	return c, duck.Each(ctx, s.Conn, query, []any{&id, &state}, func() (err error) {
 		c.Head.State, err = load.DecodeState(id, state)
 		return err
 	})
@@ -68,7 +68,7 @@ func (s Session) schemas(ctx context.Context, c *Catalog) (schemas []*schema.Sch
 	var doc string
 	query := fmt.Sprintf(`SELECT "schema" FROM %[1]s WHERE (schema_name, inserted_at) IN
 		(SELECT schema_name, max(inserted_at) FROM %[1]s GROUP BY schema_name) ORDER BY inserted_at, version`, s.Dialect.Name(schema.VersionTable))
-	err = s.each(ctx, query, []any{&doc}, func() error {
+	err = duck.Each(ctx, s.Conn, query, []any{&doc}, func() error {
 		parsed, err := schema.Parse([]byte(doc))
 		schemas = append(schemas, parsed)
 		return err
@@ -119,7 +119,7 @@ func (s Session) Loads(ctx context.Context, c *Catalog) (loads []destination.Loa
 	var l destination.Load
 	query := `SELECT load_id, coalesce(schema_name, ''), inserted_at, coalesce(schema_version_hash, '') FROM ` +
 		s.Dialect.Name(schema.LoadsTable) + ` WHERE status = 0 ORDER BY load_id COLLATE "C"`
-	err = s.each(ctx, query, []any{&l.ID, &l.SchemaName, &l.InsertedAt, &l.SchemaHash}, func() error {
+	err = duck.Each(ctx, s.Conn, query, []any{&l.ID, &l.SchemaName, &l.InsertedAt, &l.SchemaHash}, func() error {
 		l.InsertedAt = l.InsertedAt.UTC()
 		loads = append(loads, l)
 		return nil

@@ -53,21 +53,3 @@ func (s Session) Count(ctx context.Context, query string) (count int64, err erro
 	err = s.Conn.QueryRowContext(ctx, query).Scan(&count)
 	return count, err
 }
-
-// each scans every row of a query into the targets and calls visit.
-func (s Session) each(ctx context.Context, query string, targets []any, visit func() error) error {
-	rows, err := s.Conn.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}

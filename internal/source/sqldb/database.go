@@ -2,8 +2,8 @@ package sqldb
 
 import (
 	"context"
-	"strings"
 
+	"silt/internal/duck"
 	"silt/internal/record"
 	"silt/internal/schema"
 )
@@ -58,7 +58,7 @@ type dialect struct {
 	textTimes bool
 }
 
-func doubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func doubleQuote(name string) string { return duck.Ident(name) }
 
 func (q query) fields() []schema.Column {
 	fields := make([]schema.Column, len(q.columns))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"silt/internal/dburl"
 	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/record"
@@ -17,11 +18,11 @@ import (
 // duckFile is a DuckDB file. No one can write to it while it is open.
 type duckFile struct{ db *duck.DB }
 
-func openDuckDB(ctx context.Context, e env.Env, a address) (database, error) {
-	if _, err := os.Stat(a.database); err != nil {
+func openDuckDB(ctx context.Context, e env.Env, a dburl.Address) (database, error) {
+	if _, err := os.Stat(a.Database); err != nil {
 		return nil, err
 	}
-	db, err := duck.OpenFile(ctx, e, a.database, duck.ReadOnly, a.timeout)
+	db, err := duck.OpenFile(ctx, e, a.Database, duck.ReadOnly, a.Timeout)
 	return duckFile{db}, err
 }
 

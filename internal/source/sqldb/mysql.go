@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"silt/internal/dburl"
 	"silt/internal/fault"
 	"silt/internal/record"
 	"silt/internal/schema"
@@ -24,14 +25,14 @@ import (
 
 type mySQL struct{ session }
 
-func openMySQL(ctx context.Context, a address) (database, error) {
+func openMySQL(ctx context.Context, a dburl.Address) (database, error) {
 	config := mysql.NewConfig()
-	config.User, config.Passwd, config.DBName, config.Timeout = a.user, a.password, a.database, a.timeout
-	config.Net, config.Addr, config.Logger = "tcp", a.host, &mysql.NopLogger{}
-	if socket := a.options.Get("unix_socket"); socket != "" {
+	config.User, config.Passwd, config.DBName, config.Timeout = a.User, a.Password, a.Database, a.Timeout
+	config.Net, config.Addr, config.Logger = "tcp", a.Host, &mysql.NopLogger{}
+	if socket := a.Options.Get("unix_socket"); socket != "" {
 		config.Net, config.Addr = "unix", socket
 	}
-	if err := configureTLS(config, a.options); err != nil {
+	if err := configureTLS(config, a.Options); err != nil {
 		return nil, err
 	}
 	connector, err := mysql.NewConnector(config)

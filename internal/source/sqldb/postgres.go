@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"silt/internal/fault"
+	"silt/internal/dburl"
+	"silt/internal/pg"
 	"silt/internal/record"
 )
 
@@ -34,48 +34,17 @@ const beginSnapshot = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = '60s';
 SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL synchronize_seqscans = off;`
 
-func openPostgres(ctx context.Context, a address) (database, error) {
-	u := url.URL{Scheme: "postgres", Path: "/" + a.database}
-	if strings.HasPrefix(a.host, "/") { // a socket's folder
-		folder, port, _ := strings.Cut(a.host, ":")
-		a.options.Set("host", folder)
-		if port != "" {
-			a.options.Set("port", port)
-		}
-	} else {
-		u.Host = a.host
-	}
-	if a.user != "" {
-		u.User = url.User(a.user)
-	}
-	if a.password != "" {
-		u.User = url.UserPassword(a.user, a.password)
-	}
-	u.RawQuery = strings.ReplaceAll(a.options.Encode(), "+", "%20")
-	config, err := pgconn.ParseConfig(u.String())
+func openPostgres(ctx context.Context, a dburl.Address) (database, error) {
+	config, err := pg.Config(a)
 	if err != nil {
-		_, reason, _ := strings.Cut(err.Error(), "`: ") // what precedes quotes the URL
-		return nil, fmt.Errorf("the connection settings are not valid: %s", reason)
+		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = a.timeout
-	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 256<<10), w)
 	}
-	p := &postgres{config: config}
-	p.leader, err = pgconn.ConnectConfig(ctx, config)
-	return p, postgresError(err)
-}
-
-// postgresError marks lost connections, conflicts and a lack of resources as passing.
-func postgresError(err error) error {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || server.Code == "55P03" || slices.ContainsFunc([]string{"08", "40", "53", "57P"}, func(class string) bool { return strings.HasPrefix(server.Code, class) }) {
-		return fault.Passing(err)
-	}
-	return err
+	p := &postgres{config: &config.Config}
+	p.leader, err = pgconn.ConnectConfig(ctx, p.config)
+	return p, pg.Explain(err)
 }
 
 func (*postgres) dialect() dialect {
@@ -104,7 +73,7 @@ func (p *postgres) ask(ctx context.Context, sql string, args ...any) ([][][]byte
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	result := p.leader.ExecParams(ctx, sql, textParams(args), nil, nil, nil).Read()
-	return result.Rows, postgresError(result.Err)
+	return result.Rows, pg.Explain(result.Err)
 }
 
 func (p *postgres) relations(ctx context.Context, schemaName string) ([]relation, error) {
@@ -135,7 +104,7 @@ func (p *postgres) columns(ctx context.Context, from string) ([]column, error) {
 	statement, err := p.leader.Prepare(ctx, "", "SELECT * FROM "+from, nil)
 	p.mu.Unlock()
 	if err != nil {
-		return nil, postgresError(err)
+		return nil, pg.Explain(err)
 	}
 	var oids []string
 	for _, f := range statement.Fields {
@@ -165,7 +134,7 @@ func (p *postgres) freeze(ctx context.Context, tables []string) (string, error) 
 	}
 	results, err := p.leader.Exec(ctx, beginSnapshot+string(locks[0][0])+"SELECT pg_export_snapshot()").ReadAll()
 	if err != nil {
-		return "", postgresError(err)
+		return "", pg.Explain(err)
 	}
 	return string(results[len(results)-1].Rows[0][0]), nil
 }
@@ -203,7 +172,7 @@ func (p *postgres) reader(ctx context.Context, snapshot string) (conn *pgconn.Pg
 func (p *postgres) read(ctx context.Context, q query, emit func(record.Batch) error) error {
 	conn, err := p.reader(ctx, q.snapshot)
 	if err != nil {
-		return postgresError(err)
+		return pg.Explain(err)
 	}
 	formats := make([]int16, len(q.columns))
 	for i, c := range q.columns {
@@ -222,7 +191,7 @@ func (p *postgres) read(ctx context.Context, q query, emit func(record.Batch) er
 		cancel() // or closing the result would read the rest of it
 	}
 	if _, closeErr := result.Close(); err == nil {
-		err = postgresError(closeErr)
+		err = pg.Explain(closeErr)
 	}
 	if err != nil {
 		_ = conn.Close(ctx)

@@ -9,14 +9,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"silt/internal/pg"
 	"silt/internal/record"
 	"silt/internal/schema"
-)
-
-// Postgres counts from 2000.
-const (
-	epochDays   = 10_957
-	epochMicros = epochDays * record.MicrosPerDay
 )
 
 // postgresColumn maps a field; for a domain that has the base type. structured
@@ -51,11 +46,11 @@ func postgresColumn(f pgconn.FieldDescription, structured bool) column {
 	case pgtype.Float8OID:
 		c = typed(schema.Double, func(_ *record.Row, t *record.Token, raw []byte) { t.Kind, t.Int = record.Float, pgInt(raw) })
 	case pgtype.DateOID:
-		c = typed(schema.Date, pgMoment(record.Date, epochDays, math.MaxInt32))
+		c = typed(schema.Date, pgMoment(record.Date, pg.EpochDays, math.MaxInt32))
 	case pgtype.TimestampOID:
-		c = typed(schema.Timestamp, pgMoment(record.Naive, epochMicros, math.MaxInt64)).naive()
+		c = typed(schema.Timestamp, pgMoment(record.Naive, pg.EpochMicros, math.MaxInt64)).naive()
 	case pgtype.TimestamptzOID:
-		c = typed(schema.Timestamp, pgMoment(record.Timestamp, epochMicros, math.MaxInt64))
+		c = typed(schema.Timestamp, pgMoment(record.Timestamp, pg.EpochMicros, math.MaxInt64))
 	case pgtype.UUIDOID:
 		c.decode = pgUUID
 	case pgtype.ByteaOID:

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"silt/internal/dburl"
 	"silt/internal/env"
 	"silt/internal/record"
 	"silt/internal/source"
@@ -22,7 +23,7 @@ type Source struct {
 	name     string
 	config   *manifest.SQLSource
 	defaults manifest.Hints
-	address  address
+	address  dburl.Address
 	tables   []*table
 
 	db database   // set by Resources
@@ -32,7 +33,7 @@ type Source struct {
 // Open checks a configuration. Resources connects.
 func Open(e env.Env, config *manifest.Source) (s *Source, err error) {
 	s = &Source{env: e, name: config.Name, config: config.SQL, defaults: config.WithArgs.Hints}
-	if s.address, err = parseAddress(e.Root, s.config.Credentials); err != nil {
+	if s.address, err = dburl.Parse(e.Root, s.config.Credentials); err != nil {
 		return nil, fmt.Errorf("credentials: %w", err)
 	}
 	if s.tables, err = s.listed(); err != nil {
@@ -45,7 +46,7 @@ func Open(e env.Env, config *manifest.Source) (s *Source, err error) {
 }
 
 func (s *Source) connect(ctx context.Context) (database, error) {
-	switch s.address.driver {
+	switch s.address.Driver {
 	case "postgres":
 		return openPostgres(ctx, s.address)
 	case "mysql":
@@ -98,8 +99,8 @@ func (p part) split(bytes int64, repeatable bool) source.Split {
 // connections, so any other database is one split.
 func (s *Source) Splits(ctx context.Context, run source.Run) ([]source.Split, error) {
 	tables := slices.DeleteFunc(slices.Clone(s.tables), func(t *table) bool { return !run.Selected(t.name) })
-	if pg, ok := s.db.(*postgres); ok {
-		return s.divide(ctx, pg, run, tables)
+	if server, ok := s.db.(*postgres); ok {
+		return s.divide(ctx, server, run, tables)
 	}
 	var all part
 	for _, t := range tables {
@@ -114,14 +115,14 @@ const (
 	largestRange  = 16 << 20
 )
 
-func (s *Source) divide(ctx context.Context, pg *postgres, run source.Run, tables []*table) (splits []source.Split, err error) {
+func (s *Source) divide(ctx context.Context, server *postgres, run source.Run, tables []*table) (splits []source.Split, err error) {
 	var base []string
 	for _, t := range tables {
 		if t.isBase {
 			base = append(base, t.from)
 		}
 	}
-	snapshot, err := pg.freeze(ctx, base)
+	snapshot, err := server.freeze(ctx, base)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +130,7 @@ func (s *Source) divide(ctx context.Context, pg *postgres, run source.Run, table
 		_, narrowed, err := s.query(ctx, run, t, "")
 		var pages, bytes int64
 		if err == nil && t.isBase && !narrowed && run.Limit() == 0 { // an index serves a cursor better than ranges do
-			pages, bytes, err = pg.size(ctx, t.from)
+			pages, bytes, err = server.size(ctx, t.from)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.name, err)

@@ -12,17 +12,18 @@ import (
 
 	_ "github.com/mattn/go-sqlite3" // the driver
 
+	"silt/internal/dburl"
 	"silt/internal/record"
 	"silt/internal/schema"
 )
 
 type sqlite struct{ session }
 
-func openSQLite(ctx context.Context, a address) (database, error) {
-	if _, err := os.Stat(a.database); err != nil {
+func openSQLite(ctx context.Context, a dburl.Address) (database, error) {
+	if _, err := os.Stat(a.Database); err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: a.database, RawQuery: "mode=ro&_busy_timeout=15000&_mutex=no"}).String())
+	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: a.Database, RawQuery: "mode=ro&_busy_timeout=15000&_mutex=no"}).String())
 	if err != nil {
 		return nil, err
 	}

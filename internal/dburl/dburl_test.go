@@ -1,4 +1,4 @@
-package sqldb
+package dburl
 
 import (
 	"fmt"
@@ -20,8 +20,8 @@ func TestAddresses(t *testing.T) {
 		"duckdb    /project/plain.duckdb ":  {URL: "plain.duckdb"},
 		`unknown kind of database "oracle"`: {URL: "oracle://me:secret@h/x"},
 	} {
-		a, err := parseAddress("/project", c)
-		got := fmt.Sprintf("%s %s %s %s %s %s", a.driver, a.user, a.password, a.host, a.database, a.options.Encode())
+		a, err := Parse("/project", c)
+		got := fmt.Sprintf("%s %s %s %s %s %s", a.Driver, a.User, a.Password, a.Host, a.Database, a.Options.Encode())
 		if err != nil {
 			got = err.Error()
 		}
@@ -36,7 +36,7 @@ func FuzzURL(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = parseURL(text)
 		u := url.URL{Scheme: "mysql", User: url.UserPassword("me", text), Host: "h:1", Path: "/d"}
-		if a, err := parseURL(u.String()); err != nil || a.password != text || a.host != "h:1" || a.database != "d" {
+		if a, err := parseURL(u.String()); err != nil || a.Password != text || a.Host != "h:1" || a.Database != "d" {
 			t.Errorf("%s gives %+v, %v", &u, a, err)
 		}
 	})

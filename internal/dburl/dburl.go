@@ -1,4 +1,5 @@
-package sqldb
+// Package dburl reads the credentials of a database as dlt does.
+package dburl
 
 import (
 	"cmp"
@@ -17,45 +18,46 @@ import (
 	"silt/manifest"
 )
 
-// address is where a database is, from a URL, from fields, or from both.
-type address struct {
-	driver         string // postgres, mysql, sqlite or duckdb
-	user, password string
-	host           string // with its port
-	database       string // or the path of its file
-	options        url.Values
-	timeout        time.Duration
+// Address is where a database is, from a URL, from fields, or from both.
+type Address struct {
+	Driver         string // postgres, mysql, sqlite or duckdb
+	User, Password string
+	Host           string // with its port
+	Database       string // or the path of its file
+	Options        url.Values
+	Timeout        time.Duration
 }
 
 var drivers = map[string]string{
 	"postgresql": "postgres", "postgres": "postgres", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite", "duckdb": "duckdb",
 }
 
-func parseAddress(root string, c manifest.Credentials) (a address, err error) {
+// Parse lays the fields of credentials over their URL. A file's path is relative to root.
+func Parse(root string, c manifest.Credentials) (a Address, err error) {
 	if a, err = parseURL(c.URL.Reveal()); err != nil {
 		return a, err
 	}
-	a.driver, a.database = cmp.Or(c.Drivername, a.driver), cmp.Or(c.Database, a.database)
-	a.user, a.password = cmp.Or(c.Username, a.user), cmp.Or(c.Password.Reveal(), a.password)
-	a.timeout = time.Duration(cmp.Or(c.ConnectTimeout, 15)) * time.Second
-	if given := (url.URL{Host: a.host}); c.Host != "" || c.Port != 0 {
-		a.host = cmp.Or(c.Host, given.Hostname())
+	a.Driver, a.Database = cmp.Or(c.Drivername, a.Driver), cmp.Or(c.Database, a.Database)
+	a.User, a.Password = cmp.Or(c.Username, a.User), cmp.Or(c.Password.Reveal(), a.Password)
+	a.Timeout = time.Duration(cmp.Or(c.ConnectTimeout, 15)) * time.Second
+	if given := (url.URL{Host: a.Host}); c.Host != "" || c.Port != 0 {
+		a.Host = cmp.Or(c.Host, given.Hostname())
 		if port := cmp.Or(strings.TrimPrefix(strconv.Itoa(c.Port), "0"), given.Port()); port != "" {
-			a.host = net.JoinHostPort(a.host, port)
+			a.Host = net.JoinHostPort(a.Host, port)
 		}
 	}
 	for key, value := range c.Query {
-		a.options.Set(key, value)
+		a.Options.Set(key, value)
 	}
-	name, _, _ := strings.Cut(strings.ToLower(a.driver), "+")
-	a.driver = drivers[name]
-	if isFile := a.driver == "sqlite" || a.driver == "duckdb" || name == "" && a.host == ""; isFile && !filepath.IsAbs(a.database) {
-		a.database = filepath.Join(root, a.database)
+	name, _, _ := strings.Cut(strings.ToLower(a.Driver), "+")
+	a.Driver = drivers[name]
+	if isFile := a.Driver == "sqlite" || a.Driver == "duckdb" || name == "" && a.Host == ""; isFile && !filepath.IsAbs(a.Database) {
+		a.Database = filepath.Join(root, a.Database)
 	}
-	if name == "" && a.host == "" {
-		a.driver = sniff(a.database)
+	if name == "" && a.Host == "" {
+		a.Driver = sniff(a.Database)
 	}
-	if a.driver == "" {
+	if a.Driver == "" {
 		return a, fault.WithHint(fmt.Errorf("unknown kind of database %q", name),
 			"Use a URL that starts with postgresql://, mysql://, mariadb://, sqlite:/// or duckdb:///, or set drivername.")
 	}
@@ -64,24 +66,24 @@ func parseAddress(root string, c manifest.Credentials) (a address, err error) {
 
 // parseURL reads a URL as SQLAlchemy does, where a password needs little escaping.
 // Its errors quote nothing.
-func parseURL(text string) (a address, err error) {
-	a.options = url.Values{}
+func parseURL(text string) (a Address, err error) {
+	a.Options = url.Values{}
 	scheme, rest, isURL := strings.Cut(text, "://")
 	if !isURL {
-		a.database = text
+		a.Database = text
 		return a, nil
 	}
-	a.driver = scheme
+	a.Driver = scheme
 	if first := strings.IndexByte(rest, '@'); first >= 0 && namesUser(rest[:first]) {
 		beforeOptions, _, _ := strings.Cut(rest[first:], "?")
 		at := first + strings.LastIndexByte(beforeOptions, '@')
 		user, password, _ := strings.Cut(rest[:at], ":")
-		a.user, a.password, rest = unescape(user), unescape(password), rest[at+1:]
+		a.User, a.Password, rest = unescape(user), unescape(password), rest[at+1:]
 	}
 	rest, options, _ := strings.Cut(rest, "?")
 	host, database, _ := strings.Cut(rest, "/")
-	a.host, a.database = unescape(host), unescape(database)
-	if a.options, err = url.ParseQuery(options); err != nil {
+	a.Host, a.Database = unescape(host), unescape(database)
+	if a.Options, err = url.ParseQuery(options); err != nil {
 		return a, errors.New("the URL's parameters are not valid")
 	}
 	return a, nil
