@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"silt/internal/fault"
+	"silt/internal/pool"
 	"silt/internal/record"
 	"silt/internal/schema"
 )
@@ -112,7 +113,7 @@ type batch struct {
 
 func (b *batch) Fields() []schema.Column { return b.fields }
 func (b *batch) Origin() string          { return b.origin }
-func (b *batch) Release()                { record.Recycle(b.data) }
+func (b *batch) Release()                { pool.Put(b.data) }
 
 func (b *batch) Decode(row *record.Row, v record.Visitor) error {
 	s := b.splitter(record.Borrow(b.data), 0, b.firstLine, row)

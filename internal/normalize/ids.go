@@ -13,20 +13,31 @@ import (
 	"silt/internal/schema"
 )
 
-// counter gives random ids: one random start for a batch, then those that
-// follow it. They collide no more often than fresh draws, and compress well.
-type counter struct {
+// IDs gives random row ids: one random start, then those that follow it. They
+// collide no more often than fresh draws, compress well, and come in the order
+// in which an index wants them.
+type IDs struct {
 	high [2]byte
 	low  uint64
 }
 
-func (c *counter) restart() {
+// inOrder is base64 whose texts sort as their bytes do.
+var inOrder = base64.NewEncoding("+/0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz").WithPadding(base64.NoPadding)
+
+// NewIDs draws a start.
+func NewIDs() *IDs {
 	var start [10]byte
 	_, _ = rand.Read(start[:])
-	c.high, c.low = [2]byte(start[:2]), binary.BigEndian.Uint64(start[2:])
+	return &IDs{[2]byte(start[:2]), binary.BigEndian.Uint64(start[2:])}
 }
 
-func (c *counter) next() (id [10]byte) {
+// Take sets aside more ids than a batch can have rows.
+func (c *IDs) Take() IDs {
+	c.low += 1 << 32
+	return *c
+}
+
+func (c *IDs) next() (id [10]byte) {
 	c.low++
 	copy(id[:], c.high[:])
 	binary.BigEndian.PutUint64(id[2:], c.low)
@@ -50,7 +61,7 @@ func (w *Worker) identify(t *table, i int, at *link) {
 		w.hash(w.row.AppendCanonical(w.scratch[:0], i, "_dlt"))
 	default:
 		id := w.counter.next()
-		w.ids, random = base64.RawStdEncoding.AppendEncode(w.ids, id[:]), true
+		w.ids, random = inOrder.AppendEncode(w.ids, id[:]), true
 	}
 	id := record.Borrow(w.ids[start:])
 

@@ -33,6 +33,7 @@ type Worker struct {
 	origin        string
 	out           *Output
 	opened        []*table
+	fields        []*column // for each of the batch's fields, its column if it is a plain one with a type
 	undoable      bool
 
 	row        *record.Row
@@ -42,7 +43,7 @@ type Worker struct {
 	ids        []byte // of the current row and those above it
 	scratch    []byte
 	keyColumns []*column
-	counter    counter
+	counter    IDs
 	shake      *sha3.SHAKE
 	digest     [10]byte
 }
@@ -53,18 +54,19 @@ func (m *Model) NewWorker() *Worker {
 }
 
 // Begin starts on a batch. Pass it the batch's records with Add and Reject, then call End.
-func (w *Worker) Begin(rules *Rules, batch record.Batch) error {
+func (w *Worker) Begin(rules *Rules, batch record.Batch, ids IDs) error {
 	if epoch := w.model.Epoch(); epoch != w.epoch || w.dirty || w.keys > maxKeys {
 		clear(w.tables)
 		w.epoch, w.keys, w.dirty = epoch, 0, false
 	}
 	w.batch++
-	w.counter.restart()
+	w.counter = ids
 	c := rules.contract
 	w.rules, w.origin, w.out, w.opened = rules, batch.Origin(), newOutput(w.epoch), w.opened[:0]
 	w.undoable = rules.quarantine || c.Columns == "discard_row" || c.DataType == "discard_row"
-	w.root = w.table(rules, rules.Table, "", rules.path)
-	return w.declare(w.root, batch.Fields())
+	fields := batch.Fields()
+	w.root, w.fields = w.table(rules, rules.Table, "", rules.path), make([]*column, len(fields))
+	return w.declare(w.root, fields)
 }
 
 // declare makes the columns that a source knows in advance.
@@ -75,7 +77,7 @@ func (w *Worker) declare(t *table, fields []schema.Column) error {
 	w.open(t)
 	w.serial++
 	t.serial = w.serial
-	for _, field := range fields {
+	for i, field := range fields {
 		k := w.member(t, &t.keys, field.Name)
 		if k.isID {
 			continue
@@ -88,7 +90,9 @@ func (w *Worker) declare(t *table, fields []schema.Column) error {
 			field.Naive = field.Naive || hint.Naive && field.Type == schema.Timestamp
 			w.use(c, field)
 		}
-		t.declared = t.declared || field.Type != ""
+		if t.declared = t.declared || field.Type != ""; field.Type != "" && c.convert != nil {
+			w.fields[i] = c
+		}
 	}
 	if len(t.used) > MaxColumns {
 		return tooManyColumns(t.name)

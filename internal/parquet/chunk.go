@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/klauspost/compress/s2"
 
+	"silt/internal/pool"
 	"silt/internal/schema"
 )
 
@@ -21,15 +21,20 @@ const pageBytes = 56 << 10
 
 // chunk is one column of a row group, as it will lie in the file.
 type chunk struct {
-	bytes.Buffer
+	data         []byte
 	stats        metadata.EncodedStatistics
 	encodings    metadata.EncodingStats
 	dataOffset   int64 // of the first data page; not 0 if a dictionary comes before it
 	uncompressed int64
 }
 
-// Tell is for arrow-go's page writer.
-func (k *chunk) Tell() int64 { return int64(k.Len()) }
+// Tell and Write are for arrow-go's page writer.
+func (k *chunk) Tell() int64 { return int64(len(k.data)) }
+
+func (k *chunk) Write(p []byte) (int, error) {
+	k.data = append(pool.Grow(k.data, len(p)), p...)
+	return len(p), nil
+}
 
 // encoder holds the scratch memory for encoding one chunk at a time.
 type encoder struct {
@@ -42,8 +47,7 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
-	k.Reset()
-	k.uncompressed, k.encodings = 0, metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{}}
+	k.encodings = metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{}}
 	pages, err := file.NewPageWriter(k, compress.Codecs.Uncompressed, 0, nil, -1, -1, memory.DefaultAllocator, false, nil, nil)
 	if err != nil {
 		return err
@@ -66,6 +70,9 @@ func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 		}
 	} else if snappy && (c.Def.Type == schema.Bigint || c.Def.Type == schema.Timestamp) && c.width == 8 {
 		encoding = parquet.Encodings.DeltaBinaryPacked
+	}
+	if encoding == parquet.Encodings.Plain && !snappy {
+		k.data = pool.Get(size + size/64 + rows/8)
 	}
 	k.stats, k.dataOffset = c.bounds(distinct), k.Tell()
 	k.stats.SetNullCount(int64(rows - c.count))

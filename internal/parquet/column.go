@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"silt/internal/pool"
 	"silt/internal/schema"
 )
 
@@ -107,10 +108,7 @@ func (c *Column) extend(at int, src *Column, from, to int) {
 			end = src.skip(start, count)
 		}
 	}
-	if need := len(c.data) + end - start; need > cap(c.data) { // append would grow a large buffer by only a quarter
-		c.data = append(make([]byte, 0, 2*need), c.data...)
-	}
-	c.data, c.count = append(c.data, src.data[start:end]...), c.count+count
+	c.data, c.count = append(pool.Grow(c.data, end-start), src.data[start:end]...), c.count+count
 
 	to = min(to, 8*len(src.valid))
 	if to <= from {

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"silt/internal/load"
+	"silt/internal/pool"
 )
 
 const magic = "PAR1"
@@ -65,7 +66,8 @@ func (f *openFile) addGroup(rows int, chunks []chunk) error {
 		if err := described.Finish(info, k.dataOffset > 0, false, k.encodings); err != nil {
 			return err
 		}
-		f.write(k.Bytes())
+		f.write(k.data)
+		pool.Put(k.data)
 	}
 	f.Rows, f.groups = f.Rows+int64(rows), f.groups+1
 	return errors.Join(group.Finish(0, f.groups-1), f.out.Flush())

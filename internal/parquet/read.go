@@ -12,7 +12,15 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"silt/internal/pool"
 	"silt/internal/record"
+)
+
+// A batch stays in the processor's cache from its decoding to its normalizing.
+// Its rows are bounded too, since a dictionary hides how long they are.
+const (
+	batchBytes = 512 << 10
+	batchRows  = 4096
 )
 
 // Read cuts any Parquet file into batches. done is the share of its rows read so far.
@@ -34,7 +42,7 @@ func Read(ctx context.Context, whole parquet.ReaderAtSeeker, origin string, emit
 		size += reader.MetaData().RowGroup(i).TotalByteSize()
 	}
 	rowBytes := size/max(reader.NumRows(), 1) + 8*int64(reader.MetaData().Schema.NumColumns()) + 1
-	table, err := pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: max(min(record.BatchBytes/rowBytes, reader.NumRows()), 1)}, memory.DefaultAllocator)
+	table, err := pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: max(min(batchBytes/rowBytes, batchRows, reader.NumRows()), 1)}, pool.Arrow{})
 	if err != nil {
 		return wrap(err)
 	}

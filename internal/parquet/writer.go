@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"silt/internal/load"
+	"silt/internal/pool"
 	"silt/internal/schema"
 )
 
@@ -43,12 +43,11 @@ type Writer struct {
 	options Options
 	index   map[string]int
 
-	filling, encoding group
-	busy              chan error // of the background work, if there is any
+	filling group
+	busy    chan error // of the background work, if there is any
 
-	chunks []chunk
-	file   *openFile
-	files  []load.File
+	file  *openFile
+	files []load.File
 }
 
 type group struct {
@@ -106,26 +105,13 @@ func (w *Writer) Flush() error {
 	if err := w.wait(); err != nil || w.filling.rows == 0 {
 		return err
 	}
-	w.filling, w.encoding = group{columns: w.encoding.columns}, w.filling
-	for i, c := range w.encoding.columns {
-		if i == len(w.filling.columns) {
-			w.filling.columns = append(w.filling.columns, new(Column))
-		}
-		w.filling.columns[i].Reset(c.Def)
+	full := w.filling
+	w.filling, w.busy = group{}, make(chan error, 1)
+	for _, c := range full.columns {
+		w.filling.columns = append(w.filling.columns, &Column{Def: c.Def, width: c.width})
 	}
-	w.busy = make(chan error, 1)
-	go func(done chan<- error) { done <- w.write(w.encoding) }(w.busy)
+	go func(done chan<- error) { done <- w.write(full) }(w.busy)
 	return nil
-}
-
-// Shrink gives back the memory that the writer keeps for later row groups.
-func (w *Writer) Shrink() error {
-	err := w.wait()
-	for _, c := range w.filling.columns {
-		c.data, c.valid = slices.Clone(c.data), slices.Clone(c.valid)
-	}
-	w.encoding, w.chunks = group{}, nil
-	return err
 }
 
 func (w *Writer) wait() (err error) {
@@ -136,11 +122,14 @@ func (w *Writer) wait() (err error) {
 }
 
 func (w *Writer) write(g group) (err error) {
-	w.chunks = append(w.chunks, make([]chunk, len(g.columns)-len(w.chunks))...)
+	chunks := make([]chunk, len(g.columns))
 	var encoders errgroup.Group
 	encoders.SetLimit(max(1, w.options.Workers))
 	for i, c := range g.columns {
-		encoders.Go(func() error { return w.chunks[i].encode(c, g.rows, w.options.Snappy) })
+		encoders.Go(func() error {
+			defer pool.Put(c.data)
+			return chunks[i].encode(c, g.rows, w.options.Snappy)
+		})
 	}
 	if err := encoders.Wait(); err != nil {
 		return err
@@ -158,7 +147,7 @@ func (w *Writer) write(g group) (err error) {
 			return err
 		}
 	}
-	return w.file.addGroup(g.rows, w.chunks)
+	return w.file.addGroup(g.rows, chunks)
 }
 
 func (w *Writer) closeFile() error {

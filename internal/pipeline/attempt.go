@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"silt/internal/destination"
 	"silt/internal/fault"
 	"silt/internal/load"
+	"silt/internal/pool"
 )
 
 // attempt is one try at a run: it finishes what earlier runs left, reads what
@@ -69,7 +69,7 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 	}
 	a.own[pkg.ID] = true
 	if pkg.Bytes() > stagedBytes {
-		debug.FreeOSMemory() // the destination's engine has a heap of its own
+		pool.Drain() // the destination's engine has a heap of its own
 	}
 	err := a.timed("load", func() error {
 		task := a.job.Env.Progress.Start(a.job.Pipeline.Name+": load", 0)

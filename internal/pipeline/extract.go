@@ -114,7 +114,7 @@ type lane struct {
 
 func (l *lane) fill(ctx context.Context, x *extraction, split source.Split, work chan<- *piece) {
 	defer close(l.pieces)
-	l.err = x.source.Read(ctx, x, split, sink{x, func(p *piece) error {
+	l.err = x.source.Read(ctx, x, split, sink{x, normalize.NewIDs(), func(p *piece) error {
 		select {
 		case l.pieces <- p:
 		case <-ctx.Done():
@@ -147,7 +147,7 @@ func (x *extraction) drain(ctx context.Context, l *lane) error {
 func (x *extraction) readInTurn(ctx context.Context, splits []source.Split) error {
 	for _, split := range splits {
 		var failure error
-		err := x.source.Read(ctx, x, split, sink{x, func(p *piece) error {
+		err := x.source.Read(ctx, x, split, sink{x, normalize.NewIDs(), func(p *piece) error {
 			failure = cmp.Or(failure, x.accept(p), context.Cause(ctx))
 			if failure == nil && p.patch == nil && p.resource.rows >= x.job.Limit {
 				return source.ErrEnough

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"silt/internal/normalize"
 	"silt/internal/schema"
 	"silt/internal/source"
 )
@@ -71,6 +72,7 @@ func (x *extraction) Distributed() bool { return x.parts > 0 }
 
 type sink struct {
 	*extraction
+	ids  *normalize.IDs
 	send func(*piece) error
 }
 
@@ -81,7 +83,7 @@ func (s sink) Emit(chunk source.Chunk) (err error) {
 		r.emitted = true
 	}
 	s.mu.Unlock()
-	p := &piece{Chunk: chunk, resource: r, ready: make(chan struct{})}
+	p := &piece{Chunk: chunk, resource: r, ids: s.ids.Take(), ready: make(chan struct{})}
 	if r == nil {
 		err = fmt.Errorf("the source emitted rows of %q, which it did not declare", chunk.Resource)
 	} else {

@@ -19,7 +19,6 @@ type stage struct {
 	dir      string
 	options  parquet.Options
 	writers  map[string]*parquet.Writer
-	last     *parquet.Writer // that was flushed for lack of room
 	buffered int
 	files    map[string][]load.File
 }
@@ -67,12 +66,7 @@ func (s *stage) flushLargest() error {
 			largest = w
 		}
 	}
-	if s.last != nil && s.last != largest {
-		if err := s.last.Shrink(); err != nil {
-			return err
-		}
-	}
-	s.last, s.buffered = largest, s.buffered-largest.Buffered()
+	s.buffered -= largest.Buffered()
 	return largest.Flush()
 }
 
@@ -86,7 +80,7 @@ func (s *stage) close() (err error) {
 		s.files[table], err = append(s.files[table], files...), cmp.Or(err, closeErr)
 	}
 	clear(s.writers)
-	s.last, s.buffered = nil, 0
+	s.buffered = 0
 	return err
 }
 

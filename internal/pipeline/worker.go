@@ -12,6 +12,7 @@ type piece struct {
 	source.Chunk
 	resource *resource
 	window   *cursor.Window
+	ids      normalize.IDs
 	patch    *Patch
 	ready    chan struct{}
 	result
@@ -54,13 +55,32 @@ func (x *extraction) newWorker() *worker {
 }
 
 func (w *worker) process(p *piece) {
+	w.piece, w.sampling = p, w.limit > 0 || p.resource.sample.outstanding()
+	if batch, ok := p.Batch.(record.Columnar); ok && p.window == nil && !w.sampling {
+		done := false
+		w.normalize(func() error {
+			var rows int
+			rows, done = w.normalizer.AddColumns(batch.Columns())
+			p.rows = int64(rows)
+			return nil
+		})
+		if done {
+			return
+		}
+	}
+	w.normalize(func() error { return p.Batch.Decode(&w.row, w) })
+}
+
+// normalize replaces the piece's result with that of the rows that add gives the normalizer.
+func (w *worker) normalize(add func() error) {
+	p := w.piece
 	if p.out != nil {
 		p.out.Release()
 	}
-	w.piece, p.result, w.sampling = p, result{}, w.limit > 0 || p.resource.sample.outstanding()
+	p.result = result{}
 	w.tracker.Reset(p.window)
-	if p.err = w.normalizer.Begin(p.resource.rules, p.Batch); p.err == nil {
-		p.err = p.Batch.Decode(&w.row, w)
+	if p.err = w.normalizer.Begin(p.resource.rules, p.Batch, p.ids); p.err == nil {
+		p.err = add()
 	}
 	p.out, p.reach = w.normalizer.End(), w.tracker.Reach()
 }

@@ -27,7 +27,8 @@ func Arrow(origin string, firstRow int64, batches ...arrow.RecordBatch) Batch {
 	return &arrowBatch{origin, firstRow, batches}
 }
 
-func (b *arrowBatch) Origin() string { return b.origin }
+func (b *arrowBatch) Origin() string               { return b.origin }
+func (b *arrowBatch) Columns() []arrow.RecordBatch { return b.batches }
 
 func (b *arrowBatch) Release() {
 	for _, batch := range b.batches {
@@ -76,6 +77,9 @@ func members(fields []arrow.Field, columns []arrow.Array) reader {
 		row.Close(opened)
 	}
 }
+
+// Elements returns a function that appends element i of an array to a row.
+func Elements(column arrow.Array) func(row *Row, key string, i int) { return nullable(column) }
 
 func nullable(column arrow.Array) reader {
 	read := present(column)

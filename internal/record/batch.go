@@ -3,6 +3,8 @@ package record
 import (
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"silt/internal/schema"
 )
 
@@ -30,6 +32,11 @@ type Batch interface {
 	Origin() string
 	// Release frees the input. It is called once.
 	Release()
+}
+
+// Columnar is a Batch whose records lie in Arrow columns, one for each of its Fields.
+type Columnar interface {
+	Columns() []arrow.RecordBatch
 }
 
 // Visitor receives the records of a batch.

@@ -5,39 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
+
+	"silt/internal/pool"
 )
 
-// Buffers come in two sizes, so that thousands of small inputs do not each hold a large one.
+// smallBytes is where a buffer starts, so that thousands of small inputs do not each hold a large one.
 const smallBytes = 32 << 10
-
-var smallBuffers, largeBuffers sync.Pool
-
-func newBuffer(size int) []byte {
-	pool := &smallBuffers
-	switch {
-	case size > BatchBytes:
-		return make([]byte, 0, size)
-	case size > smallBytes:
-		pool, size = &largeBuffers, BatchBytes
-	default:
-		size = smallBytes
-	}
-	if buffer, ok := pool.Get().(*[]byte); ok {
-		return (*buffer)[:0]
-	}
-	return make([]byte, 0, size)
-}
-
-// Recycle takes back what Cutter.Take returned.
-func Recycle(buffer []byte) {
-	switch cap(buffer) {
-	case smallBytes:
-		smallBuffers.Put(&buffer)
-	case BatchBytes:
-		largeBuffers.Put(&buffer)
-	}
-}
 
 // Cutter reads a text stream in pieces that end where a record ends.
 type Cutter struct {
@@ -50,7 +23,7 @@ type Cutter struct {
 
 // NewCutter starts at line 1.
 func NewCutter(r io.Reader, origin string) *Cutter {
-	return &Cutter{Data: newBuffer(0), Line: 1, origin: origin, r: r}
+	return &Cutter{Data: pool.Get(smallBytes), Line: 1, origin: origin, r: r}
 }
 
 // Fill reads up to a batch's worth, or doubles Data if it has that much.
@@ -61,8 +34,8 @@ func (c *Cutter) Fill() error {
 				return fmt.Errorf("%s:%d: a record is over the limit of %d MB, or a quote or bracket is not closed", c.origin, c.Line, MaxBytes>>20)
 			}
 			old := c.Data
-			c.Data = append(newBuffer(2*len(old)), old...)
-			Recycle(old)
+			c.Data = append(pool.Get(max(BatchBytes, 2*len(old))), old...)
+			pool.Put(old)
 		}
 		for len(c.Data) < cap(c.Data) && !c.AtEnd {
 			n, err := c.r.Read(c.Data[len(c.Data):cap(c.Data)])
@@ -78,13 +51,13 @@ func (c *Cutter) Fill() error {
 	return nil
 }
 
-// Take hands over the first n bytes, and the number of their first line.
+// Take hands over the first n bytes, for pool.Put, and the number of their first line.
 func (c *Cutter) Take(n int) (data []byte, line int64) {
 	data, line = c.Data[:n], c.Line
 	c.Line += int64(bytes.Count(data, []byte{'\n'}))
 	rest := c.Data[n:]
 	if c.Data = nil; !c.AtEnd {
-		c.Data = newBuffer(max(BatchBytes, 2*len(rest)))
+		c.Data = pool.Get(max(BatchBytes, 2*len(rest)))
 	}
 	c.Data = append(c.Data, rest...)
 	return data, line

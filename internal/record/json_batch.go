@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"silt/internal/pool"
 	"silt/internal/schema"
 )
 
@@ -42,7 +43,7 @@ func (b *jsonBatch) Origin() string          { return b.origin }
 
 func (b *jsonBatch) Release() {
 	if b.pooled {
-		Recycle(b.data)
+		pool.Put(b.data)
 	}
 }
 

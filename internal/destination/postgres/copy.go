@@ -23,6 +23,10 @@ import (
 
 // copyIn sends a table's files to the server in COPY's binary format.
 func (d *dialect) copyIn(ctx context.Context, into string, t *load.Table, ordered bool) error {
+	options := "FORMAT binary"
+	if t.Stored == nil { // the table is this transaction's own, so its rows need no later vacuum
+		options += ", FREEZE"
+	}
 	e := &encoder{def: t.Def, ordered: ordered}
 	columns := t.Def.Names()
 	if ordered {
@@ -36,7 +40,7 @@ func (d *dialect) copyIn(ctx context.Context, into string, t *load.Table, ordere
 		encoded <- err
 	}()
 	err := raw(d.conn, func(conn *pgx.Conn) error {
-		_, err := conn.PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", into, duck.Idents(columns)))
+		_, err := conn.PgConn().CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (%s)", into, duck.Idents(columns), options))
 		return err
 	})
 	_ = reader.Close()

@@ -3,8 +3,8 @@ package sqldb
 import (
 	"encoding/binary"
 	"fmt"
-	"sync"
 
+	"silt/internal/pool"
 	"silt/internal/record"
 	"silt/internal/schema"
 )
@@ -12,13 +12,11 @@ import (
 // batchBytes is smaller than for JSON, since these rows carry no keys.
 const batchBytes = record.BatchBytes / 2
 
-var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, batchBytes+batchBytes/8)) }}
-
 // rawBatch holds values as the database sent them, each after its length, so
 // that decoding them is left to the workers.
 type rawBatch struct {
 	query    *query
-	data     *[]byte
+	data     []byte
 	firstRow int64
 }
 
@@ -31,14 +29,11 @@ func (b *rawBatch) Fields() []schema.Column { return b.query.fields() }
 func (b *rawBatch) Origin() string          { return b.query.origin }
 
 func (b *rawBatch) Release() {
-	if cap(*b.data) <= 2*batchBytes {
-		*b.data = (*b.data)[:0]
-		buffers.Put(b.data)
-	}
+	pool.Put(b.data)
 }
 
 func (b *rawBatch) Decode(row *record.Row, v record.Visitor) error {
-	columns, data := b.query.columns, *b.data
+	columns, data := b.query.columns, b.data
 	for line := b.firstRow; len(data) > 0; line++ {
 		row.Reset()
 		row.Line = line
@@ -73,7 +68,7 @@ func (b *batcher) add(values [][]byte) error {
 	if b.batch == nil {
 		b.begin()
 	}
-	data, start := *b.batch.data, len(*b.batch.data)
+	data, start := b.batch.data, len(b.batch.data)
 	b.rows++
 	for _, value := range values {
 		switch {
@@ -85,14 +80,14 @@ func (b *batcher) add(values [][]byte) error {
 			data = append(binary.LittleEndian.AppendUint32(data, uint32(len(value))), value...)
 		}
 	}
-	if *b.batch.data = data; len(data) < batchBytes {
+	if b.batch.data = data; len(data) < batchBytes-batchBytes/16 { // so that the next row most likely fits
 		return nil
 	}
 	return b.flush()
 }
 
 func (b *batcher) begin() {
-	b.batch = &rawBatch{query: b.query, data: buffers.Get().(*[]byte), firstRow: b.rows + 1}
+	b.batch = &rawBatch{query: b.query, data: pool.Get(batchBytes), firstRow: b.rows + 1}
 }
 
 // flush hands over what is left. With no rows at all that is an empty batch, whose fields create the table.
