@@ -90,6 +90,8 @@ type File struct {
 	Path  string
 	Rows  int64
 	Bytes int64
+	// RowBytes is the mean size of a decoded row in the row group where that is greatest, or 0 if not known.
+	RowBytes int64 `json:",omitempty"`
 	// Checksum is a CRC-32, for a package that may be kept for a later run.
 	Checksum uint32 `json:",omitempty"`
 }

@@ -147,6 +147,7 @@ func (w *Writer) write(g group) (err error) {
 			return err
 		}
 	}
+	w.file.RowBytes = max(w.file.RowBytes, int64(g.bytes/g.rows)+1)
 	return w.file.addGroup(g.rows, chunks)
 }
 

@@ -68,7 +68,7 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 		return err
 	}
 	a.own[pkg.ID] = true
-	if pkg.Bytes() > stagedBytes {
+	if pkg.Bytes() > stagedBytes/4 {
 		pool.Drain() // the destination's engine has a heap of its own
 	}
 	err := a.timed("load", func() error {

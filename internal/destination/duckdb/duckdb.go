@@ -72,7 +72,7 @@ func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
 		if err := s.Exec(ctx, "SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1"); err != nil {
 			return err
 		}
-		return s.Write(ctx, pkg)
+		return d.withLeastMemory(ctx, s, pkg, l, func() error { return s.Write(ctx, pkg) })
 	}, fmt.Sprint("ROW_GROUP_SIZE ", l.groupRows))
 }
 
