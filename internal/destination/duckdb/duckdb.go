@@ -2,6 +2,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/load"
+	"silt/internal/parquet"
 )
 
 // lockWait is how long to wait for another program to let go of the file.
@@ -27,8 +29,9 @@ type Destination struct {
 	path, dataset string
 	env           env.Env
 
-	mu sync.Mutex
-	db *duck.DB
+	mu      sync.Mutex
+	db      *duck.DB
+	lowered bool // its memory limit is below the run's
 }
 
 // Open returns the dataset in the file at path.
@@ -63,8 +66,8 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (head *destinat
 
 // Commit implements destination.Destination.
 func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
-	l := layoutOf(pkg)
-	if err := d.create(ctx, l.blockSize); err != nil {
+	columns := widest(pkg)
+	if err := d.create(ctx, blockSizeFor(columns)); err != nil {
 		return fmt.Errorf("create %s: %w", d.path, err)
 	}
 	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
@@ -72,8 +75,12 @@ func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
 		if err := s.Exec(ctx, "SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1"); err != nil {
 			return err
 		}
-		return d.withLeastMemory(ctx, s, pkg, l, func() error { return s.Write(ctx, pkg) })
-	}, fmt.Sprint("ROW_GROUP_SIZE ", l.groupRows))
+		if err := d.fitMemory(ctx, s, pkg); err != nil {
+			return err
+		}
+		// The checkpoint after the commit also rewrites stored rows, of any size.
+		return cmp.Or(s.Write(ctx, pkg), d.restoreMemory(ctx))
+	}, fmt.Sprint("ROW_GROUP_SIZE ", parquet.GroupRows(columns)))
 }
 
 // Drop implements destination.Destination.

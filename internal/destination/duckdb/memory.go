@@ -1,54 +1,62 @@
 package duckdb
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"silt/internal/destination/sqldb"
 	"silt/internal/load"
+	"silt/internal/parquet"
 )
 
 const (
-	baseMemory      = 64 << 20 // whatever the load
-	cellBytes       = 8        // beside a value's own bytes, and for a NULL too
-	blocksPerColumn = 3        // that a thread holds
+	baseMemory = 64 << 20 // whatever the load
+	cellBytes  = 8        // beside a value's own bytes, and for a NULL too
+	// For each column a thread needs some blocks in memory, and more to do without spilling.
+	pinnedBlocks, heldBlocks = 4, 12
 )
 
-// withLeastMemory holds DuckDB to what appending a package takes. It keeps each block
-// that it writes until it reaches its limit, so its memory would grow with the load.
-func (d *Destination) withLeastMemory(ctx context.Context, s sqldb.Session, pkg *load.Package, l layout, write func() error) error {
-	if pkg.Bytes() < baseMemory {
-		return write()
+// fitMemory sets DuckDB's threads and memory for writing a package. A wide table
+// gets no more threads than there is room for. An append gets no more memory than
+// it takes, since DuckDB keeps each block that it writes until it reaches its limit.
+func (d *Destination) fitMemory(ctx context.Context, s sqldb.Session, pkg *load.Package) error {
+	columns := int64(widest(pkg))
+	if pkg.Bytes() < baseMemory && columns <= wideTable {
+		return nil
 	}
 	blockSize, err := s.Count(ctx, "SELECT max(block_size) FROM pragma_database_size()")
 	if err != nil {
 		return err
 	}
-	limit := func(bytes int64) error {
-		return d.db.Run(context.WithoutCancel(ctx), fmt.Sprintf("SET memory_limit = '%dB'", bytes))
+	limit, pinned := d.env.EngineMemory(), pinnedBlocks*columns*blockSize
+	threads := min(max((limit-baseMemory)/pinned, 1), int64(d.env.Workers()))
+	if values, known := groupBytes(pkg, int64(parquet.GroupRows(int(columns)))); known {
+		limit = min(limit, baseMemory+threads*(values+heldBlocks*columns*blockSize))
 	}
-	perThread, known := threadMemory(pkg, int64(l.groupRows), blockSize)
-	needed := baseMemory + int64(d.env.Workers())*perThread
-	if !known || needed >= d.env.EngineMemory() {
-		return write()
+	if d.env.Runtime.MemoryLimit == 0 { // the default gives way to a table that cannot be written within it
+		limit = max(limit, baseMemory+pinned)
 	}
-	if err := limit(needed); err != nil {
-		return err
-	}
-	return cmp.Or(write(), limit(d.env.EngineMemory())) // a checkpoint also rewrites stored rows, of any size
+	d.lowered = limit < d.env.EngineMemory()
+	return d.db.Run(ctx, fmt.Sprintf("SET threads = %d; SET memory_limit = '%dB'", threads, limit))
 }
 
-// threadMemory is the size of one row group of the package's bulkiest table. That of a merge is not known.
-func threadMemory(pkg *load.Package, groupRows, blockSize int64) (bytes int64, known bool) {
+func (d *Destination) restoreMemory(ctx context.Context) error {
+	if !d.lowered {
+		return nil
+	}
+	d.lowered = false
+	return d.db.Run(context.WithoutCancel(ctx), fmt.Sprintf("SET memory_limit = '%dB'", d.env.EngineMemory()))
+}
+
+// groupBytes is the size of the package's bulkiest row group. What a merge takes is not known.
+func groupBytes(pkg *load.Package, groupRows int64) (bytes int64, known bool) {
 	for _, family := range pkg.Families {
 		for _, t := range family.Tables {
-			columns := int64(len(t.Def.Columns))
 			for _, f := range t.Files {
 				if f.RowBytes == 0 || family.Write.Disposition.Merges() {
 					return 0, false
 				}
-				bytes = max(bytes, min(groupRows, t.Rows())*(f.RowBytes+cellBytes*columns)+blocksPerColumn*columns*blockSize)
+				bytes = max(bytes, min(groupRows, t.Rows())*(f.RowBytes+cellBytes*int64(len(t.Def.Columns))))
 			}
 		}
 	}

@@ -1,34 +1,38 @@
 package duckdb
 
 import (
-	"math/bits"
-
 	"silt/internal/load"
 	"silt/internal/parquet"
 	"silt/internal/schema"
 )
 
 const (
-	// A thread holds two blocks for each column, so a new file for a wide table gets smaller ones.
-	blockBytes = 32 << 20 // for all the columns of a table
+	// A thread holds two blocks for each column, so a new file for a wide table gets
+	// smaller ones. In any smaller than these, DuckDB does not pack integers.
+	usualBlock, smallBlock = 256 << 10, 64 << 10
+	wideTable              = 128 // columns
 	// telling is how many cells a table's first load needs to show what its columns are like.
 	telling = 1 << 20
 )
 
-// layout is how a package's widest table is best written.
-type layout struct{ groupRows, blockSize int }
-
-func layoutOf(pkg *load.Package) layout {
+// widest counts the columns of the widest table of a package.
+func widest(pkg *load.Package) int {
 	columns := 1
 	for _, family := range pkg.Families {
 		for _, t := range family.Tables {
-			columns = max(columns, len(t.Def.Columns))
+			if t.Def != nil {
+				columns = max(columns, len(t.Def.Columns))
+			}
 		}
 	}
-	return layout{
-		groupRows: parquet.GroupRows(columns),
-		blockSize: min(max(1<<(bits.Len(uint(blockBytes/columns))-1), 16<<10), 256<<10),
+	return columns
+}
+
+func blockSizeFor(columns int) int {
+	if columns > wideTable {
+		return smallBlock
 	}
+	return usualBlock
 }
 
 // Storage names each column's compression where the first rows leave no doubt.
