@@ -190,7 +190,10 @@ func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (
 		}
 	}
 	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID, s.plan.ActiveLoads() > 1 || !sh.result.Flow.Incremental), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
-	return err
+	if err != nil || !sh.needsIDs() {
+		return err
+	}
+	return s.addIDs(sh.files)
 }
 
 // plain returns the result's column for each of the table's, if its rows can be stored unseen.

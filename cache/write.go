@@ -1,10 +1,7 @@
 package cache
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,14 +10,7 @@ import (
 	"silt/internal/schema"
 )
 
-const (
-	randomID = "left(to_base64(uuid()::BLOB), 14)"
-	// A thread holds a row group in memory, so wide tables get short ones.
-	rowGroupValues = 2 << 20
-	rowGroupRows   = 122880
-	// It also holds a dictionary for each text column, of a megabyte unless it is told otherwise.
-	dictionaryBytes = 32 << 20
-)
+const randomID = "left(to_base64(uuid()::BLOB), 14)"
 
 // columns lists those of the definition that its files have.
 func (sh *shape) columns() []schema.Column {
@@ -30,9 +20,16 @@ func (sh *shape) columns() []schema.Column {
 	})
 }
 
-// query spells the result's rows with the definition's names and types.
+// needsIDs reports whether every row gets a new id.
+func (sh *shape) needsIDs() bool {
+	_, passed := sh.from[schema.ID]
+	return !passed && (sh.write.History == nil || sh.write.History.RowVersion != schema.ID)
+}
+
+// query spells the result's rows with the definition's names and types, but for new ids.
 func (sh *shape) query(loadID string, severalLoads bool) string {
-	query := "SELECT " + duck.List(sh.columns(), func(c schema.Column) string { return sh.value(c, loadID) + " AS " + duck.Ident(c.Name) })
+	columns := slices.DeleteFunc(sh.columns(), func(c schema.Column) bool { return c.Name == schema.ID && sh.needsIDs() })
+	query := "SELECT " + duck.List(columns, func(c schema.Column) string { return sh.value(c, loadID) + " AS " + duck.Ident(c.Name) })
 	if from, ok := sh.from[schema.LoadID]; ok && severalLoads && sh.write.Disposition.Merges() && !sh.result.Ordered {
 		// Of two rows with one key the later wins, and a step need not keep the order of loads.
 		return query + " FROM (SELECT *, row_number() OVER () AS _silt_row FROM " + sh.step().SQL() + ") AS step ORDER BY step." + duck.Ident(from.Name) + ", _silt_row"
@@ -41,17 +38,15 @@ func (sh *shape) query(loadID string, severalLoads bool) string {
 }
 
 func (sh *shape) value(c schema.Column, loadID string) string {
-	from, passed := sh.from[c.Name]
+	from := sh.from[c.Name]
 	source := duck.Ident("step", from.Name)
 	switch h := sh.write.History; {
 	case c.Name == schema.LoadID:
 		return duck.Literal(loadID)
 	case c.Name == schema.ID && h != nil && h.RowVersion == schema.ID:
 		return sh.rowHash()
-	case c.Name == schema.ID && passed: // child tables refer to it
+	case c.Name == schema.ID: // child tables refer to it
 		return "coalesce(" + source + "::VARCHAR, " + randomID + ")"
-	case c.Name == schema.ID:
-		return randomID
 	}
 	value := "CAST(" + source + " AS " + duck.Type(c) + ")"
 	if sh.converts(c) {
@@ -91,42 +86,6 @@ func (sh *shape) rowHash() string {
 	}
 	slices.Sort(parts)
 	return "left(to_base64(unhex(md5(concat('', " + strings.Join(parts, ", ") + ")))), 14)"
-}
-
-// copying spells a COPY into an empty folder, whose memory does not grow with the rows. Ordered rows go to one file.
-func copying(query string, columns int, ordered bool, dir string) string {
-	target, options := dir, ", PER_THREAD_OUTPUT, FILE_SIZE_BYTES '256MB'"
-	switch {
-	case ordered && columns > widestTable:
-		// To keep order on several threads DuckDB buffers its input's row groups. Numbering the rows leaves one thread.
-		query = "SELECT * EXCLUDE (_silt_serial) FROM (SELECT *, row_number() OVER () AS _silt_serial FROM (" + query + ")) WHERE _silt_serial > 0"
-		options = ", PER_THREAD_OUTPUT"
-	case ordered:
-		target, options = filepath.Join(dir, "rows.parquet"), ""
-	}
-	return fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet, RETURN_STATS, ROW_GROUP_SIZE %d, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d%s)",
-		query, duck.Literal(target), min(max(rowGroupValues/columns, 2048), rowGroupRows), min(dictionaryBytes/columns, 1<<20), options)
-}
-
-// copyOut writes a query's rows as Parquet files of a load, on every core unless their order matters.
-func (s *Session) copyOut(ctx context.Context, query string, columns int, ordered bool, parent, loadID string) ([]load.File, error) {
-	dir, err := os.MkdirTemp(parent, "")
-	if err != nil {
-		return nil, err
-	}
-	var files []load.File
-	var written load.File
-	var unused any
-	err = duck.Each(ctx, s.DB, copying(query, columns, ordered, dir), []any{&written.Path, &written.Rows, &written.Bytes, &unused, &unused, &unused}, func() error {
-		if written.Rows == 0 {
-			return nil
-		}
-		f := written
-		f.Path = filepath.Join(dir, load.FileName(loadID, "parquet"))
-		files = append(files, f)
-		return os.Rename(written.Path, f.Path)
-	})
-	return files, err
 }
 
 // incoming spells the rows of the shape's files.

@@ -107,11 +107,7 @@ func (r *sparkResult) Fetch(ctx context.Context, out *manifest.CacheOutput) erro
 	}
 	query := "SELECT " + duck.List(r.columns, func(c duck.Described) string { return "NULL::" + c.Type + " AS " + duck.Ident(c.Name) }) + " LIMIT 0"
 	if len(files) > 0 {
-		paths := make([]string, len(files))
-		for i, f := range files {
-			paths[i] = f.Path
-		}
-		query = "SELECT " + strings.Join(read, ", ") + " FROM " + duck.Parquet(paths)
+		query = "SELECT " + strings.Join(read, ", ") + " FROM " + duck.Parquet(load.Paths(files))
 	}
 	return r.session.Define(ctx, r.step.ref(), query, false)
 }

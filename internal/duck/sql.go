@@ -44,6 +44,18 @@ func Parquet(paths []string) string {
 	return "read_parquet(" + Paths(paths) + ", union_by_name = true, hive_partitioning = false)"
 }
 
+// ParquetOptions are those of a COPY to Parquet. They keep its dictionaries in
+// the processor's cache, and their memory the same for any number of columns.
+func ParquetOptions(columns int) string {
+	return fmt.Sprintf("FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d, WRITE_BLOOM_FILTER false", min(32<<20/columns, 1<<20))
+}
+
+// Serial makes a query's rows come in order from one thread. To keep their order
+// on several, DuckDB buffers whole row groups, which is too much for a wide table.
+func Serial(query string) string {
+	return "SELECT * EXCLUDE (_silt_serial) FROM (SELECT *, row_number() OVER () AS _silt_serial FROM (" + query + ")) WHERE _silt_serial > 0"
+}
+
 // Instant spells a moment, or NULL for nil. Postgres accepts it too.
 func Instant(t *time.Time) string {
 	if t == nil {

@@ -37,11 +37,13 @@ func (c *IDs) Take() IDs {
 	return *c
 }
 
-func (c *IDs) next() (id [10]byte) {
+// Append spells the next id.
+func (c *IDs) Append(dst []byte) []byte {
+	var id [10]byte
 	c.low++
 	copy(id[:], c.high[:])
 	binary.BigEndian.PutUint64(id[2:], c.low)
-	return id
+	return inOrder.AppendEncode(dst, id[:])
 }
 
 // identify fills the columns that silt adds, and makes at the link of the row's children.
@@ -60,15 +62,14 @@ func (w *Worker) identify(t *table, i int, at *link) {
 	case write.Disposition == load.SCD2 && write.History.RowVersion == schema.ID:
 		w.hash(w.row.AppendCanonical(w.scratch[:0], i, "_dlt"))
 	default:
-		id := w.counter.next()
-		w.ids, random = inOrder.AppendEncode(w.ids, id[:]), true
+		w.ids, random = w.counter.Append(w.ids), true
 	}
 	id := record.Borrow(w.ids[start:])
 
 	if t.parent == "" {
 		w.own(t.loadID).AddText(t.rows, w.model.loadID)
 		if at.rootID = id; !random && write.Disposition.Merges() {
-			w.counter.next()
+			w.counter.low++
 			at.mark = int64(w.counter.low<<1 | 1)
 		}
 	} else {

@@ -16,7 +16,10 @@ import (
 	"silt/internal/pool"
 )
 
-const magic = "PAR1"
+const (
+	magic     = "PAR1"
+	footerEnd = 4 + len(magic) // its length, and the magic
+)
 
 // openFile is a file that can take more row groups of the same columns.
 type openFile struct {
@@ -30,17 +33,27 @@ type openFile struct {
 }
 
 func create(path string, columns []*Column, snappy bool) (*openFile, error) {
+	stored, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	f, err := continueFile(stored, 0, columns, snappy)
+	if err != nil {
+		return nil, errors.Join(err, stored.Close())
+	}
+	f.write([]byte(magic))
+	return f, nil
+}
+
+// continueFile writes on from an offset, where stored stands.
+func continueFile(stored *os.File, offset int64, columns []*Column, snappy bool) (*openFile, error) {
 	schema, err := fileSchema(columns)
 	if err != nil {
 		return nil, err
 	}
-	f := &openFile{File: load.File{Path: path}, columns: len(columns), sum: newChecksum()}
-	if f.os, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
-		return nil, err
-	}
+	f := &openFile{File: load.File{Path: stored.Name(), Bytes: offset}, os: stored, columns: len(columns), sum: newChecksum()}
 	f.out = bufio.NewWriterSize(io.MultiWriter(f.os, f.sum), 64<<10)
 	f.footer = metadata.NewFileMetadataBuilder(schema, parquet.NewWriterProperties(parquet.WithCompression(codec(snappy))), nil)
-	f.write([]byte(magic))
 	return f, nil
 }
 
@@ -75,12 +88,16 @@ func (f *openFile) addGroup(rows int, chunks []chunk) error {
 
 func (f *openFile) close() error {
 	footer, err := f.footer.Finish()
-	if err == nil {
-		var size int64
-		size, err = footer.WriteTo(f.out, nil)
-		f.Bytes += size
-		f.write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
+	if err != nil {
+		return errors.Join(err, f.os.Close())
 	}
+	return f.end(footer)
+}
+
+func (f *openFile) end(footer *metadata.FileMetaData) error {
+	size, err := footer.WriteTo(f.out, nil)
+	f.Bytes += size
+	f.write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
 	err = errors.Join(err, f.out.Flush(), f.os.Close())
 	f.Checksum = f.sum.Sum32()
 	return err

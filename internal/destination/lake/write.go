@@ -46,8 +46,8 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 	var outputs []output
 	switch {
 	case t.log == nil && s.format != parquetFormat:
-		if len(t.fields) > wideTable { // to keep order on several cores, DuckDB would buffer whole row groups
-			query = "SELECT * EXCLUDE (_silt_serial) FROM (SELECT *, row_number() OVER () AS _silt_serial FROM (" + query + ")) WHERE _silt_serial > 0"
+		if len(t.fields) > wideTable {
+			query = duck.Serial(query)
 		}
 		var rows int64
 		if rows, err = s.run(ctx, true, s.format.copyStatement(def, query, path)); rows > 0 {
@@ -69,8 +69,7 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 
 // parquetOptions keep the memory of a COPY about the same for any number of columns.
 func (t *table) parquetOptions() string {
-	return fmt.Sprintf("FORMAT parquet, ROW_GROUP_SIZE_BYTES %d, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d, WRITE_BLOOM_FILTER false",
-		rowGroupBytes, min(rowGroupBytes/len(t.fields), 1<<20))
+	return fmt.Sprintf("%s, ROW_GROUP_SIZE_BYTES %d", duck.ParquetOptions(len(t.fields)), rowGroupBytes)
 }
 
 func (s *staging) writeParquet(ctx context.Context, t *table, query, dir, option string) (outputs []output, err error) {
