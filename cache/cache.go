@@ -90,6 +90,7 @@ type Info struct {
 type Held struct {
 	Name string `json:"name"`
 	Rows int64  `json:"rows"`
+	Own  bool   `json:"own,omitempty"` // a user made it
 }
 
 // Info reads the cache's file, if there is one.

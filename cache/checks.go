@@ -11,7 +11,6 @@ import (
 	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/lineage"
-	"silt/internal/load"
 	"silt/internal/schema"
 	"silt/manifest"
 )
@@ -188,42 +187,6 @@ func (s *Session) queryRule(ctx context.Context, p *parcel, text string, need fu
 		query = "WITH " + strings.Join(with, ", ") + " " + query
 	}
 	return query, nil
-}
-
-// current leaves out the versions that scd2 has retired.
-func (sh *shape) current(rows string) string {
-	if h := sh.write.History; h != nil {
-		return "FROM (" + rows + ") WHERE " + duck.Ident(h.ValidTo) + " IS NOT DISTINCT FROM " + duck.Instant(h.Active)
-	}
-	return rows
-}
-
-// after spells a table as the flush would leave it; under scd2, its current versions.
-func (s *Session) after(ctx context.Context, p *parcel, sh *shape) (string, error) {
-	w, incoming := sh.write, sh.incoming()
-	if sh.remote {
-		return "", fmt.Errorf("table %s is written by another engine, so a query cannot see it; give it a check of its own", sh.def.Name)
-	}
-	if sh.stored == nil || sh.anew || w.Disposition == load.Replace || w.Disposition == load.SCD2 && len(w.MergeKey) == 0 {
-		return sh.settle(incoming), nil
-	}
-	stored, err := s.read(ctx, p.out, sh.def.Name)
-	if err != nil {
-		return "", err
-	}
-	if w.Fold != nil {
-		return sh.settle("(" + stored + ") UNION ALL BY NAME (" + incoming + ")"), nil
-	}
-	keys := [][]string{w.MergeKey, w.PrimaryKey}
-	if w.Disposition == load.SCD2 {
-		stored, keys = sh.current(stored), keys[:1]
-	}
-	for _, key := range keys {
-		if len(key) > 0 && w.Disposition.Merges() {
-			stored = "FROM (" + stored + ") AS stored ANTI JOIN (" + incoming + ") AS incoming USING (" + duck.Idents(key) + ")"
-		}
-	}
-	return "(" + stored + ") UNION ALL BY NAME (" + sh.settle(incoming) + ")", nil
 }
 
 // look counts the rows of a query and takes a sample.

@@ -12,7 +12,6 @@ import (
 	"silt/internal/load"
 	"silt/internal/normalize"
 	"silt/internal/parquet"
-	"silt/internal/record"
 	"silt/internal/schema"
 )
 
@@ -58,11 +57,10 @@ func (s *Session) addIDs(files []load.File) error {
 	def, _ := schema.Own(schema.ID)
 	for i := range files {
 		group.Go(func() error {
-			ids, id := normalize.NewIDs(), []byte(nil)
+			ids := normalize.NewIDs()
 			return parquet.AddColumn(&files[i], def, func(c *parquet.Column, rows int) {
 				for row := range rows {
-					id = ids.Append(id[:0])
-					c.AddText(row, record.Borrow(id))
+					c.AddText(row, ids.Next())
 				}
 			})
 		})

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,23 +9,11 @@ import (
 	"strings"
 
 	"silt/internal/duck"
-	"silt/internal/fault"
 	"silt/internal/lineage"
 )
 
 // made marks what silt has put in the cache's file. The rest is the user's.
 const made = "made by silt"
-
-// stageTable holds the Stage, as JSON.
-const stageTable = "_silt_stage"
-
-// Stage is how far the separate commands populate, transform and flush have come.
-type Stage struct {
-	Transformation string
-	Plan           *Plan
-	Steps          map[string]string  // the fingerprints that the plan was made for
-	Results        map[string]*Result // nil until the steps have run
-}
 
 type relation struct {
 	lineage.Ref
@@ -104,47 +91,11 @@ func (s *Session) Held(ctx context.Context) ([]Held, error) {
 	held := []Held{}
 	for _, r := range relations {
 		if err == nil && r.Name != stageTable && (r.kind == "TABLE" || r.comment == made) {
-			held = append(held, Held{Name: r.String()})
+			held = append(held, Held{Name: r.String(), Own: r.comment != made})
 			err = s.DB.QueryRowContext(ctx, "SELECT count(*) FROM "+r.SQL()).Scan(&held[len(held)-1].Rows)
 		}
 	}
 	return held, err
-}
-
-// Save records a stage in the cache's file. With nil, it removes the record.
-func (s *Session) Save(ctx context.Context, stage *Stage) error {
-	if stage == nil {
-		return s.DB.Run(ctx, "DROP TABLE IF EXISTS "+stageTable)
-	}
-	doc, err := json.Marshal(stage)
-	if err != nil {
-		return err
-	}
-	return s.atomically(ctx, "CREATE OR REPLACE TABLE "+stageTable+" AS SELECT "+duck.Literal(string(doc))+" AS doc;"+
-		"COMMENT ON TABLE "+stageTable+" IS "+duck.Literal(made))
-}
-
-// ErrNotPopulated means that the cache holds no work of the transformation.
-var ErrNotPopulated = errors.New("is not populated")
-
-// Resume takes up the stage that the session's transformation has saved.
-func (s *Session) Resume(ctx context.Context) (*Stage, error) {
-	var stage Stage
-	if s.Has(lineage.Ref{Name: stageTable}) {
-		var doc []byte
-		if err := s.DB.QueryRowContext(ctx, "SELECT doc FROM "+stageTable).Scan(&doc); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(doc, &stage); err != nil {
-			return nil, err
-		}
-	}
-	if stage.Plan == nil || stage.Transformation != s.transformation {
-		return nil, fault.WithHint(fmt.Errorf("cache %s %w", s.Config.Name, ErrNotPopulated),
-			"Run `silt transformation %s populate` first.", s.transformation)
-	}
-	s.plan = stage.Plan
-	return &stage, nil
 }
 
 // Keep leaves the rows of a flush in the cache, under the names of their

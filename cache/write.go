@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"silt/internal/duck"
-	"silt/internal/load"
 	"silt/internal/schema"
 )
 
@@ -86,43 +85,4 @@ func (sh *shape) rowHash() string {
 	}
 	slices.Sort(parts)
 	return "left(to_base64(unhex(md5(concat('', " + strings.Join(parts, ", ") + ")))), 14)"
-}
-
-// incoming spells the rows of the shape's files.
-func (sh *shape) incoming() string {
-	if len(sh.files) == 0 {
-		return "SELECT " + duck.Project(sh.columns(), func(string) bool { return false }) + " LIMIT 0"
-	}
-	return "FROM " + duck.Parquet(load.Paths(sh.files))
-}
-
-// settle spells what merging rows, in their order, into an empty table leaves there.
-func (sh *shape) settle(rows string) string {
-	w := sh.write
-	if !w.Disposition.Merges() {
-		return rows
-	}
-	numbered, key := "(SELECT *, row_number() OVER () AS _silt_row FROM ("+rows+"))", w.PrimaryKey
-	if w.History != nil {
-		key = []string{w.History.RowVersion}
-	}
-	order := "_silt_row DESC"
-	if w.DedupSort != "" {
-		order = duck.Ident(w.DedupSort) + map[bool]string{false: " ASC", true: " DESC"}[w.DedupDesc] + " NULLS LAST, " + order
-	}
-	if len(key) > 0 {
-		rows = "SELECT " + duck.List(sh.columns(), func(c schema.Column) string {
-			if function := w.Fold[c.Name]; function != "" {
-				return fmt.Sprintf("CAST(%s(%s) OVER same_key AS %s) AS %[2]s", function, duck.Ident(c.Name), duck.Type(c))
-			}
-			return duck.Ident(c.Name)
-		}) + " FROM " + numbered + " WINDOW same_key AS (PARTITION BY " + duck.Idents(key) + ") QUALIFY row_number() OVER (same_key ORDER BY " + order + ") = 1"
-	}
-	if c, ok := sh.def.Column(w.HardDelete); ok {
-		rows = "FROM (" + rows + ") WHERE " + duck.Ident(c.Name) + map[bool]string{false: " IS NULL", true: " IS NOT TRUE"}[c.Type == schema.Bool]
-	}
-	if h := w.History; h != nil {
-		rows = fmt.Sprintf("SELECT *, %s AS %s, %s AS %s FROM (%s)", duck.Instant(&h.Boundary), duck.Ident(h.ValidFrom), duck.Instant(h.Active), duck.Ident(h.ValidTo), rows)
-	}
-	return rows
 }

@@ -83,7 +83,10 @@ func (r *Reader) Exact(ctx context.Context, query string) string {
 	}
 	selected := make([]string, len(columns))
 	for i, c := range columns {
-		cast := map[bool]string{true: "::VARCHAR"}[textual(c)]
+		cast := ""
+		if textual(c) {
+			cast = "::VARCHAR"
+		}
 		selected[i] = fmt.Sprintf("#%d%s AS %s", i+1, cast, duck.Ident(c.Name))
 	}
 	return "SELECT " + strings.Join(selected, ", ") + " FROM (" + bare + "\n)"

@@ -90,11 +90,12 @@ type Incremental struct {
 	AllowExternalSchedulers bool     `yaml:"allow_external_schedulers" doc:"Accepted from dlt; no effect."`
 }
 
-// ProcessingStep is a filter or a map, in expr.
+// ProcessingStep is a filter, a map or a yield_map, in expr.
 type ProcessingStep struct {
-	Pos    Pos     `yaml:"-"`
-	Filter string  `yaml:"filter" doc:"Keep the rows for which this is true."`
-	Map    *RowMap `yaml:"map" doc:"Change each row."`
+	Pos      Pos     `yaml:"-"`
+	Filter   string  `yaml:"filter" doc:"Keep the rows for which this is true."`
+	Map      *RowMap `yaml:"map" doc:"Change each row."`
+	YieldMap string  `yaml:"yield_map" doc:"Replace each row with the items of this list."`
 }
 
 // RowMap changes a row: first set, then rename, hash and drop.

@@ -98,26 +98,3 @@ type RetryPolicy struct {
 
 // Bytes is a size, written as a number or as text such as "512MB".
 type Bytes int64
-
-// Pos is a place in a manifest or a settings file.
-type Pos struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Column int    `json:"column"`
-}
-
-// Secret is text that prints masked. Only code that connects calls Reveal.
-type Secret string
-
-const mask = "***"
-
-// Reveal returns the text itself.
-func (s Secret) Reveal() string { return string(s) }
-
-func (s Secret) String() string { return mask }
-
-// GoString masks the secret under %#v.
-func (s Secret) GoString() string { return mask }
-
-// MarshalText masks the secret in JSON, YAML and logs.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(mask), nil }

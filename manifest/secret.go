@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"silt/internal/redact"
 )
 
 // LooksSecret reports whether a key, header or variable of this name is likely to hold a secret.
@@ -62,3 +64,17 @@ func hidesSecret(key string) bool {
 	end := strings.IndexAny(key, ":= ")
 	return end > 0 && (LooksSecret(key[:end]) || len(URLSecrets(key)) > 0)
 }
+
+// Secret is text that prints masked. Only code that connects calls Reveal.
+type Secret string
+
+// Reveal returns the text itself.
+func (s Secret) Reveal() string { return string(s) }
+
+func (s Secret) String() string { return redact.Mask }
+
+// GoString masks the secret under %#v.
+func (s Secret) GoString() string { return redact.Mask }
+
+// MarshalText masks the secret in JSON, YAML and logs.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(redact.Mask), nil }

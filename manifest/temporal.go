@@ -7,7 +7,7 @@ type Temporal struct {
 	TaskQueue string       `yaml:"task_queue" doc:"Default: silt, followed by the profile's name."`
 	APIKey    Secret       `yaml:"api_key" doc:"A key for Temporal Cloud. It turns TLS on."`
 	TLS       *TemporalTLS `yaml:"tls" doc:"true, or the files of a private authority or a client certificate."`
-	Parts     int          `yaml:"parts" doc:"Into how many parts a table or a set of REST parents is divided, at least. Default: 16."`
+	Parts     int          `yaml:"parts" doc:"Into how many parts a source is divided, at least, if it can be. Default: 16."`
 }
 
 // TemporalTLS secures the connection to Temporal.

@@ -80,7 +80,11 @@ func (v *variables) expand(n *manifest.Node, path string, shadowed []string) {
 		value := match
 		if variable, ok := strings.CutPrefix(name, "env."); ok {
 			if value, ok = v.config.getenv(variable); !ok || value == "" {
-				fail(manifest.Absent, "the environment variable %s is %s", variable, map[bool]string{false: "not set", true: "empty"}[ok])
+				state := "not set"
+				if ok {
+					state = "empty"
+				}
+				fail(manifest.Absent, "the environment variable %s is %s", variable, state)
 				return match
 			}
 			if manifest.LooksSecret(variable) {

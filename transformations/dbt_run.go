@@ -1,7 +1,6 @@
 package transformations
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"silt/cache"
 	"silt/internal/fault"
 	"silt/internal/lineage"
+	"silt/internal/python"
 )
 
 // bookkeepingSource is the dbt source of _dlt_loads and its kin.
@@ -80,28 +80,11 @@ func (d *dbtProject) lay(ctx context.Context, dir, database string) error {
 	return nil
 }
 
-func (d *dbtProject) program() (string, error) {
-	root, configured := d.session.Env.Root, d.t.Config.DBT
-	candidates := []string{filepath.Join(root, ".venv", "bin", "dbt"), filepath.Join(root, ".venv", "Scripts", "dbt"), "dbt"}
-	if configured != "" {
-		if candidates = []string{configured}; strings.ContainsAny(configured, `/\`) && !filepath.IsAbs(configured) {
-			candidates[0] = filepath.Join(root, configured)
-		}
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path, nil
-		}
-	}
-	return "", fault.WithHint(fmt.Errorf("no dbt program at %s", cmp.Or(configured, ".venv or on the PATH")),
-		"Install dbt-duckdb in the project's .venv, or set `dbt` on the transformation to the program.")
-}
-
 // run builds and tests the copy of the project in dir.
 func (d *dbtProject) run(ctx context.Context, dir string) error {
-	program, err := d.program()
+	program, err := python.Find(d.session.Env.Root, "dbt", d.t.Config.DBT)
 	if err != nil {
-		return err
+		return fault.WithHint(err, "Install dbt-duckdb in the project's .venv, or set `dbt` on the transformation to the program.")
 	}
 	cmd := exec.CommandContext(ctx, program, "build", "--project-dir", dir, "--profiles-dir", dir, "--profile", d.settings.Profile, "--target", "silt",
 		"--target-path", filepath.Join(dir, "target"), "--log-path", filepath.Join(dir, "logs"), "--write-json",

@@ -250,32 +250,3 @@ func (g *graph) readAll(ctx context.Context, reader *step, uses []lineage.Use, l
 	}
 	return tables, err
 }
-
-// blame runs the SQL behind a step again, piece by piece, since an error from
-// a view names no line.
-func (g *graph) blame(ctx context.Context, name string) error {
-	return g.blameOnce(ctx, g.byName[name], map[*step]bool{})
-}
-
-func (g *graph) blameOnce(ctx context.Context, st *step, tried map[*step]bool) error {
-	if st == nil || st.kind != sqlKind || tried[st] || ctx.Err() != nil || g.session.Stores(st.ref()) {
-		return nil
-	}
-	tried[st] = true
-	if err := g.blameUses(ctx, st.uses, tried); err != nil {
-		return err
-	}
-	if err := g.session.DB.Run(ctx, "EXPLAIN ANALYZE\n"+st.text); err != nil {
-		return st.sqlError(err)
-	}
-	return nil
-}
-
-func (g *graph) blameUses(ctx context.Context, uses []lineage.Use, tried map[*step]bool) error {
-	for _, use := range uses {
-		if err := g.blameOnce(ctx, g.step(use.Ref), tried); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -31,9 +31,10 @@ type request struct {
 	SQL     string
 	Next    *int
 
-	Done    bool
-	Files   []string
-	Untyped []string
+	Done     bool
+	Files    []string
+	Untyped  []string
+	Combines string // a call in the code that combines rows
 }
 
 // pythonRun serves one run of a Python step, and learns from it what the step reads.
@@ -57,10 +58,13 @@ func (st *step) readPython() {
 			return nil, st.errorAt(-1, err)
 		}
 		result, err := g.defineFiles(ctx, st, done.Files, done.Untyped)
-		if err == nil {
-			result.Flow = lineage.Opaque(st.file, r.flows...)
+		if err != nil {
+			return nil, err
 		}
-		return result, err
+		if result.Flow = lineage.Opaque(st.file, r.flows...); done.Combines != "" {
+			result.Flow = result.Flow.Risk(st.file + " combines rows with " + done.Combines)
+		}
+		return result, nil
 	}
 }
 

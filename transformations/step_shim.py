@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import os
 import threading
@@ -11,6 +12,16 @@ from typing import Any
 import silt_shim
 
 ROW_GROUP_BYTES = 32 << 20
+
+# The calls of pyarrow, pandas and polars whose result depends on other rows than one.
+COMBINING = frozenset({
+    "group_by", "groupby", "group_by_dynamic", "resample", "agg", "aggregate", "pivot", "pivot_table", "crosstab",
+    "value_counts", "drop_duplicates", "duplicated", "unique", "nunique", "n_unique", "count_distinct",
+    "sum", "mean", "median", "quantile", "std", "cumsum", "cum_sum", "cumulative_sum", "cumcount",
+    "rolling", "expanding", "over", "rank", "shift", "diff", "ffill", "bfill", "nlargest", "nsmallest", "top_k",
+})  # fmt: skip
+WITHIN_A_VALUE = frozenset({"list", "arr", "str"})
+REPORTING = frozenset({"print", "debug", "info", "warning", "warn", "error"})
 
 
 class Context:
@@ -111,6 +122,21 @@ def tables(result: Any, nested: bool = False) -> Iterator[Any]:
         )
 
 
+def combining_call(node: ast.AST) -> str:
+    """Name the first call in some code that combines rows, other than for a message."""
+    if isinstance(node, (ast.Assert, ast.Raise)):
+        return ""
+    if isinstance(node, ast.Call):
+        method = getattr(node.func, "attr", "")
+        if (method or getattr(node.func, "id", "")) in REPORTING:
+            return ""
+        across = any(k.arg == "axis" and getattr(k.value, "value", 0) in (1, "columns") for k in node.keywords)
+        receiver = getattr(getattr(node.func, "value", None), "attr", "")
+        if method in COMBINING and not across and receiver not in WITHIN_A_VALUE:
+            return f"{method}() on line {node.func.end_lineno}"
+    return next(filter(None, map(combining_call, ast.iter_child_nodes(node))), "")
+
+
 def main(channel: silt_shim.Channel) -> None:
     job = channel.receive()
     silt_shim.import_pyarrow()
@@ -124,4 +150,6 @@ def main(channel: silt_shim.Channel) -> None:
     for table in tables(result):
         files.write(table)
     files.close()
-    channel.send(done=True, files=files.paths, untyped=[name for name, typed in files.typed.items() if not typed])
+    untyped = [name for name, typed in files.typed.items() if not typed]
+    with open(job["path"], "rb") as code:
+        channel.send(done=True, files=files.paths, untyped=untyped, combines=combining_call(ast.parse(code.read())))

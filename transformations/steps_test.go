@@ -139,6 +139,7 @@ import polars as pl
 def transform(ctx):
     frame = ctx.table("stg", columns=["id", "amount"]).to_pandas()
     frame["amount"] *= FACTOR
+    print(frame["amount"].sum(), frame.sum(axis=1))
     yield frame
     yield pl.from_pandas(frame).with_columns(pl.col("id") * -1, note=pl.lit("copy"))
 `, "streamed.py", `
@@ -165,9 +166,10 @@ def transform(ctx):
 func TestPythonMistakes(t *testing.T) {
 	python := testenv.Python(t, "pyarrow")
 	for body, want := range map[string]string{
-		"yield 1 / 0":                        `File "transformations/t/o.py", line 2, in transform`,
-		"yield ctx.table('new.nope')":        "there is no step or table new.nope",
-		"yield ctx.table('back')":            "cycle",
+		"yield 1 / 0":                 `File "transformations/t/o.py", line 2, in transform`,
+		"yield ctx.table('new.nope')": "there is no step or table new.nope",
+		"yield ctx.table('back')":     "cycle",
+		"yield ctx.table('new.orders').group_by('customer').aggregate([])": "o.py combines rows with aggregate() on line 2",
 		"yield {'a': 1}":                     "transform gave a dict",
 		"import os; os._exit(0)":             "exited before it had finished",
 		"yield ctx.sql('" + sumOrders + "')": "o.py has a GROUP BY over new.orders",

@@ -8,14 +8,6 @@ import (
 	"silt/runner"
 )
 
-// arg returns an optional argument, or "".
-func (c *call) arg(i int) string {
-	if i < len(c.args) {
-		return c.args[i]
-	}
-	return ""
-}
-
 func initVerb() verb {
 	return verb{
 		name: "init", args: "[SOURCE DESTINATION]", usage: "start a project here: a small one that runs offline, or one for these types",

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -28,7 +28,7 @@ func cacheVerbs() []verb {
 		{name: "show", usage: "open a SQL prompt in the cache", example: "silt cache . show", run: inCache(cacheShow)},
 		{
 			name: "drop", usage: "delete the cache; no dataset changes", example: "silt cache . drop", run: cacheDrop,
-			flags: []cli.Flag{&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "accepted as for other drops; this one never asks"}},
+			flags: []cli.Flag{yesFlag()},
 		},
 	}
 }
@@ -49,7 +49,30 @@ func cacheInfo(c *call) error {
 	})
 }
 
+// confirmCaches asks about the tables that a user has made in some caches. The rest can be made again.
+func (c *call) confirmCaches(names ...string) error {
+	var items []string
+	for _, name := range names {
+		info, err := c.project.CacheInfo(c.ctx, name)
+		if err != nil { // a damaged cache must be one that can be dropped
+			continue
+		}
+		for _, t := range info.Tables {
+			if t.Own {
+				items = append(items, fmt.Sprintf("your table %s in cache %s (%s)", t.Name, name, count(t.Rows, "row")))
+			}
+		}
+	}
+	if items == nil {
+		return nil
+	}
+	return c.confirm("Delete them?", items)
+}
+
 func cacheDrop(c *call) error {
+	if err := c.confirmCaches(c.name); err != nil {
+		return err
+	}
 	if err := c.project.DropCache(c.ctx, c.name); err != nil {
 		return err
 	}
@@ -68,13 +91,9 @@ func inCache(run func(*call, *runner.CacheShell) error) func(*call) error {
 }
 
 func cacheQuery(c *call, shell *runner.CacheShell) error {
-	statement := c.args[0]
-	if statement == "-" {
-		text, err := io.ReadAll(c.stdin)
-		if err != nil {
-			return err
-		}
-		statement = string(text)
+	statement, err := c.sql()
+	if err != nil {
+		return err
 	}
 	rows, err := shell.Query(c.ctx, statement)
 	if err != nil {

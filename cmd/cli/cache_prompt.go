@@ -35,7 +35,11 @@ func cacheShow(c *call, shell *runner.CacheShell) error {
 	}
 	c.printf("Cache %s. Read new.TABLE, input.TABLE or a step. End a statement with ; and leave with Ctrl-D.\n", c.name)
 	return eachStatement(func(continued bool) (string, error) {
-		line, err := prompt.Prompt(map[bool]string{false: "sql> ", true: "...> "}[continued])
+		label := "sql> "
+		if continued {
+			label = "...> "
+		}
+		line, err := prompt.Prompt(label)
 		return line + "\n", err
 	}, func(statement string) error {
 		prompt.AppendHistory(c.project.Redact(strings.ReplaceAll(statement, "\n", " ")))

@@ -58,6 +58,23 @@ type call struct {
 	printedJSON    bool
 }
 
+// arg returns an optional argument, or "".
+func (c *call) arg(i int) string {
+	if i < len(c.args) {
+		return c.args[i]
+	}
+	return ""
+}
+
+// sql returns the first argument, or for - what standard input holds.
+func (c *call) sql() (string, error) {
+	if c.args[0] != "-" {
+		return c.args[0], nil
+	}
+	text, err := io.ReadAll(c.stdin)
+	return string(text), err
+}
+
 func commonFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "project", Usage: "the project's folder or manifest, as `PATH` (default: found from here upwards)"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -113,13 +112,9 @@ func datasetHead(c *call, d *runner.Dataset) error {
 }
 
 func datasetQuery(c *call, d *runner.Dataset) error {
-	query := c.args[0]
-	if query == "-" {
-		text, err := io.ReadAll(c.stdin)
-		if err != nil {
-			return err
-		}
-		query = string(text)
+	query, err := c.sql()
+	if err != nil {
+		return err
 	}
 	rows, err := d.Query(c.ctx, query)
 	if err != nil {
@@ -158,33 +153,4 @@ func datasetDrop(c *call) error {
 	return c.result(map[string]any{"dataset": c.name, "dropped_tables": dropped}, func() {
 		c.printf("Dropped dataset %s (%s).\n", c.name, count(int64(len(dropped)), "table"))
 	})
-}
-
-func exportVerb() verb {
-	return verb{
-		name: "export", args: "[TABLE...]", usage: "write tables or a query to CSV, Parquet, JSON Lines or xlsx",
-		example: "silt dataset shop_data export orders --output orders.xlsx\nsilt dataset shop_data export --format parquet --output backup",
-		flags: []cli.Flag{
-			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "the file or folder, as `PATH` (default: export)"},
-			&cli.StringFlag{Name: "format", Usage: "the `FORMAT`: csv, parquet, jsonl or xlsx (default: by the file's extension, else csv)"},
-			&cli.StringFlag{Name: "query", Usage: "export the result of this `SQL`"},
-			&cli.BoolFlag{Name: "escape-formulas", Usage: "in CSV, put ' before text that a spreadsheet would compute"},
-			yesFlag(),
-		},
-		run: reading(func(c *call, d *runner.Dataset) error {
-			files, err := d.Export(c.ctx, runner.ExportOptions{
-				Tables: c.args, Query: c.flags.String("query"), Output: c.flags.String("output"), Format: c.flags.String("format"),
-				EscapeFormulas: c.flags.Bool("escape-formulas"),
-				Replace:        func(paths []string) error { return c.confirm("Replace them?", paths) },
-			})
-			if err != nil {
-				return err
-			}
-			return c.result(files, func() {
-				for _, f := range files {
-					c.printf("Wrote %s to %s.\n", count(f.Rows, "row"), f.Path)
-				}
-			})
-		}),
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -170,5 +171,31 @@ func TestDatasetCommandsOnPostgres(t *testing.T) {
 		if got := silt(t, dir, environ, strings.Fields(step[0])...); !strings.Contains(got, step[1]) {
 			t.Errorf("%s printed\n%s", step[0], got)
 		}
+	}
+}
+
+func TestRetryPolicyRunsAPipelineAgain(t *testing.T) {
+	t.Parallel()
+	var failures atomic.Int32
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/late" && failures.Add(1) <= 2 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = w.Write([]byte(`[{"id":1},{"id":2}]`))
+	}))
+	defer api.Close()
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "dlt_project.yml"), []byte(`
+runtime: {request_max_attempts: 1}
+sources:
+  api: {type: rest_api, client: {base_url: "`+api.URL+`"}, resources: [early, late]}
+pipelines:
+  p: {source: api, destination: duckdb, dataset_name: d, run_config: {retry_policy: {type: fixed, max_attempts: 3}}}
+`), 0o666))
+	silt(t, dir, nil, "pipeline", "p", "run")
+	got := silt(t, dir, nil, "dataset", "d", "query", "SELECT (SELECT count(*) FROM early) || '/' || (SELECT count(*) FROM late) AS n")
+	if got != "n\n2/2\n" || failures.Load() != 3 {
+		t.Errorf("got %q after %d requests", got, failures.Load())
 	}
 }

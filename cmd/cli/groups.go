@@ -20,12 +20,10 @@ func groups() []group {
 			listVerb(manifest.CacheEntity), cacheVerbs(),
 		)},
 		{"dataset", "Look at, query and export loaded data", manifest.DatasetEntity, slices.Concat(
-			listVerb(manifest.DatasetEntity),
-			datasetVerbs(),
+			listVerb(manifest.DatasetEntity), datasetVerbs(),
 		)},
 		{"source", "Declare and try out sources", manifest.SourceEntity, slices.Concat(
-			listVerb(manifest.SourceEntity),
-			sourceVerbs(), addSourceVerb(),
+			listVerb(manifest.SourceEntity), sourceVerbs(), addSourceVerb(),
 		)},
 		{"destination", "Declare and try out destinations", manifest.DestinationEntity, slices.Concat(
 			listVerb(manifest.DestinationEntity), destinationVerbs(),

@@ -35,7 +35,13 @@ func profileList(c *call) error {
 		if err != nil {
 			return err
 		}
-		state := map[bool]string{true: "active "}[info.Active] + map[bool]string{true: "pinned"}[info.Pinned]
+		state := ""
+		if info.Active {
+			state = "active "
+		}
+		if info.Pinned {
+			state += "pinned"
+		}
 		infos, rows = append(infos, info), append(rows, []string{name, strings.Join(info.Extends, ", "), state})
 	}
 	return c.result(infos, func() {

@@ -49,6 +49,9 @@ func projectInfo(c *call) error {
 }
 
 func projectClean(c *call) error {
+	if err := c.confirmCaches(c.project.Manifest().Names(manifest.CacheEntity)...); err != nil {
+		return err
+	}
 	folder, err := c.project.Clean()
 	if err != nil {
 		return err

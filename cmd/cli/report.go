@@ -52,7 +52,10 @@ func (c *call) printReport(r *runner.Report) {
 		if len(columns) > namedColumns && !r.DryRun {
 			columns = append(columns[:namedColumns], fmt.Sprintf("and %d more", len(columns)-namedColumns))
 		}
-		what := map[bool]string{true: "new table with", false: "added"}[change.NewTable]
+		what := "added"
+		if change.NewTable {
+			what = "new table with"
+		}
 		c.printf("  %s: %s %s\n", change.Table, what, strings.Join(columns, ", "))
 	}
 }

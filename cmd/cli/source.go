@@ -9,10 +9,10 @@ import (
 
 func sourceVerbs() []verb {
 	return []verb{{
-		name: "check", usage: "Connect, and show the first rows of each resource", example: "silt source github check --resources issues",
+		name: "check", usage: "connect, and show the first rows of each resource", example: "silt source github check --resources issues",
 		flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "resources", Usage: "check only these resources"},
-			&cli.Int64Flag{Name: "limit", Value: 3, Usage: "rows to show of each"},
+			&cli.StringSliceFlag{Name: "resources", Usage: "check only these `NAMES`, separated by commas"},
+			&cli.Int64Flag{Name: "limit", Value: 3, Usage: "show `N` rows of each resource"},
 		},
 		run: checkSource,
 	}}

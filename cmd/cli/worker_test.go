@@ -4,11 +4,19 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -207,4 +215,69 @@ func TestClusterTemporal(t *testing.T) {
 	p.start("pipeline", "far", "run").await("its manifest differs")
 	second.kill()
 	third.kill()
+}
+
+// secured puts TLS and a check of the API key before the server, as Temporal Cloud does.
+// It returns the manifest's `temporal` section, but for the key.
+func (p *temporalProject) secured(key string) string {
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: p.address})
+	plain := &http.Transport{Protocols: &http.Protocols{}}
+	plain.Protocols.SetUnencryptedHTTP2(true)
+	forward.Transport, forward.ErrorLog = plain, log.New(io.Discard, "", 0)
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+key {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	front.EnableHTTP2 = true
+	front.StartTLS()
+	p.t.Cleanup(front.Close)
+	authority := filepath.Join(p.t.TempDir(), "ca.pem")
+	check(p.t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o666))
+	p.address = front.Listener.Addr().String()
+	return fmt.Sprintf("temporal:\n  tls: {ca_file: %q}\n", authority)
+}
+
+func TestClusterTemporalDividesRESTParentsOverTLS(t *testing.T) {
+	var asked atomic.Int32
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rows := make([]string, 3)
+		if r.URL.Path == "/posts" {
+			rows = make([]string, 100)
+		} else {
+			asked.Add(1)
+		}
+		for i := range rows {
+			rows[i] = fmt.Sprintf(`{"id":%d,"from":%q}`, i, r.URL.Path)
+		}
+		_, _ = fmt.Fprintf(w, "[%s]", strings.Join(rows, ","))
+	}))
+	defer api.Close()
+	p := &temporalProject{t: t, address: testenv.Temporal(t), s3: testenv.MinIO(t)}
+	p.manifest = fmt.Sprintf(`
+sources:
+  api:
+    type: rest_api
+    client: {base_url: %q}
+    resources: [posts, {name: comments, endpoint: "posts/{resources.posts.id}/comments"}]
+destinations:
+  lake: {type: delta, bucket_url: "s3://%s/lake"}
+pipelines:
+  far: {source: api, destination: lake, dataset_name: far}
+`, api.URL, p.s3.Bucket) + p.secured("the-right-key") + "  api_key: the-right-key\n"
+	first, second := p.start("worker"), p.start("worker")
+	p.silt("pipeline", "far", "run", "--temporal", p.address)
+	first.await("extract")
+	second.await("extract")
+	got := p.silt("dataset", "far", "query", `SELECT (SELECT count(*) FROM posts) || '/' || count(*) || '/' || count(DISTINCT "from") AS n FROM comments`)
+	if got != "n\n100/300/100\n" || asked.Load() != 100 {
+		t.Errorf("got %q from %d requests for comments", got, asked.Load())
+	}
+
+	p.manifest = strings.Replace(p.manifest, "the-right-key", "a-wrong-key", 1)
+	if line := p.start("pipeline", "far", "run").await("Unauthorized"); strings.Contains(line, "a-wrong-key") {
+		t.Errorf("the key shows: %s", line)
+	}
 }

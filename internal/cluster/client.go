@@ -3,12 +3,9 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -19,6 +16,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/pipeline"
 	"silt/internal/schema"
+	"silt/internal/tlsfiles"
 	"silt/manifest"
 )
 
@@ -114,40 +112,20 @@ func dial(ctx context.Context, config manifest.Temporal, log *slog.Logger) (clie
 	if config.APIKey != "" {
 		options.Credentials = client.NewAPIKeyStaticCredentials(config.APIKey.Reveal())
 	}
-	if config.TLS != nil {
-		var err error
-		options.ConnectionOptions.TLSDisabled = !config.TLS.Enabled
-		if options.ConnectionOptions.TLS, err = secure(config.TLS); err != nil {
+	if t := config.TLS; t != nil && t.Enabled {
+		secure, err := tlsfiles.Files{Authority: t.CAFile, Certificate: t.CertFile, Key: t.KeyFile}.Config()
+		if err != nil {
 			return nil, fmt.Errorf("temporal.tls: %w", err)
 		}
+		options.ConnectionOptions.TLS, secure.ServerName = secure, t.ServerName
+	} else if t != nil {
+		options.ConnectionOptions.TLSDisabled = true
 	}
 	c, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fault.WithHint(fmt.Errorf("temporal at %s: %w", config.Address, err), "Check the address, and temporal.tls if the server needs it.")
 	}
 	return c, nil
-}
-
-func secure(files *manifest.TemporalTLS) (*tls.Config, error) {
-	if !files.Enabled {
-		return nil, nil
-	}
-	config := &tls.Config{ServerName: files.ServerName}
-	if files.CAFile != "" {
-		authority, err := os.ReadFile(files.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, errors.New(files.CAFile + " holds no PEM certificate")
-		}
-	}
-	if files.CertFile == "" {
-		return config, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
-	config.Certificates = []tls.Certificate{certificate}
-	return config, err
 }
 
 // quiet keeps the SDK's chatter, which repeats what silt reports, at debug level.

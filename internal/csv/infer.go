@@ -130,7 +130,10 @@ func conventionsOf(found []evidence, delimiter byte, o Options) conventions {
 		c.mark = ','
 	}
 	if !c.forced && dayFirst != monthFirst {
-		c.order = map[bool]string{true: DayFirst, false: MonthFirst}[dayFirst]
+		c.order = MonthFirst
+		if dayFirst {
+			c.order = DayFirst
+		}
 	}
 	return c
 }

@@ -17,7 +17,10 @@ type Word struct {
 // Words cuts SQL into names and signs, and leaves out comments and text. In
 // Spark's dialect `x` is a name, "x" is text and a backslash escapes.
 func Words(sql string, spark bool) (words []Word) {
-	nameQuote := map[bool]rune{false: '"', true: '`'}[spark]
+	nameQuote := '"'
+	if spark {
+		nameQuote = '`'
+	}
 	inName := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 	for at := 0; at < len(sql); {
 		rest := sql[at:]

@@ -119,7 +119,7 @@ func (w Write) Describe(root *schema.Table) {
 		hint("primary_key", slices.Contains(w.PrimaryKey, c.Name), true)
 		hint("merge_key", slices.Contains(w.MergeKey, c.Name), true)
 		hint("hard_delete", c.Name == w.HardDelete, true)
-		hint("dedup_sort", c.Name == w.DedupSort, map[bool]string{false: "asc", true: "desc"}[w.DedupDesc])
+		hint("dedup_sort", c.Name == w.DedupSort, w.DedupOrder())
 		hint("x-valid-from", c.Name == h.ValidFrom, true)
 		hint("x-valid-to", c.Name == h.ValidTo, true)
 		hint("x-row-version", c.Name == h.RowVersion, true)
@@ -128,4 +128,12 @@ func (w Write) Describe(root *schema.Table) {
 		}
 		root.Set(c)
 	}
+}
+
+// DedupOrder is the direction of DedupSort, as both SQL and dlt's hint spell it.
+func (w Write) DedupOrder() string {
+	if w.DedupDesc {
+		return "desc"
+	}
+	return "asc"
 }

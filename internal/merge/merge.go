@@ -141,12 +141,9 @@ func (m *merger) lastOfEach(incoming string, key []string) string {
 	if !m.root.Def.Has(m.write.DedupSort) {
 		return fmt.Sprintf("SELECT max(%s) FROM %s AS i GROUP BY %s", Order, incoming, duck.Idents(key))
 	}
-	direction := "ASC"
-	if m.write.DedupDesc {
-		direction = "DESC"
-	}
+
 	return fmt.Sprintf(`SELECT %[1]s FROM (SELECT %[1]s, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s %[4]s NULLS LAST, %[1]s DESC) AS place
-		FROM %[5]s AS i) AS ranked WHERE place = 1`, Order, duck.Idents(key), duck.Ident(m.write.DedupSort), direction, incoming)
+		FROM %[5]s AS i) AS ranked WHERE place = 1`, Order, duck.Idents(key), duck.Ident(m.write.DedupSort), m.write.DedupOrder(), incoming)
 }
 
 // insertChildren adds the children of the root rows that `from` selects, as

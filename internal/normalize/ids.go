@@ -3,10 +3,11 @@ package normalize
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"silt/internal/load"
 	"silt/internal/record"
@@ -16,34 +17,40 @@ import (
 // IDs gives random row ids: one random start, then those that follow it. They
 // collide no more often than fresh draws, compress well, and come in the order
 // in which an index wants them.
-type IDs struct {
-	high [2]byte
-	low  uint64
-}
+type IDs [14]byte
 
-// inOrder is base64 whose texts sort as their bytes do.
-var inOrder = base64.NewEncoding("+/0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz").WithPadding(base64.NoPadding)
+// idDigits are those of base64, in the order of their bytes.
+const idDigits = "+/0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 // NewIDs draws a start.
 func NewIDs() *IDs {
-	var start [10]byte
-	_, _ = rand.Read(start[:])
-	return &IDs{[2]byte(start[:2]), binary.BigEndian.Uint64(start[2:])}
+	var c IDs
+	_, _ = rand.Read(c[:])
+	for i := range c {
+		c[i] = idDigits[c[i]%64]
+	}
+	return &c
 }
 
 // Take sets aside more ids than a batch can have rows.
 func (c *IDs) Take() IDs {
-	c.low += 1 << 32
+	c.advance(len(c) - 7)
 	return *c
 }
 
-// Append spells the next id.
-func (c *IDs) Append(dst []byte) []byte {
-	var id [10]byte
-	c.low++
-	copy(id[:], c.high[:])
-	binary.BigEndian.PutUint64(id[2:], c.low)
-	return inOrder.AppendEncode(dst, id[:])
+// Next returns an id, which lasts until the next call.
+func (c *IDs) Next() string {
+	c.advance(len(c) - 1)
+	return record.Borrow(c[:])
+}
+
+func (c *IDs) advance(digit int) {
+	for ; digit >= 0 && c[digit] == 'z'; digit-- {
+		c[digit] = idDigits[0]
+	}
+	if digit >= 0 {
+		c[digit] = idDigits[strings.IndexByte(idDigits, c[digit])+1]
+	}
 }
 
 // identify fills the columns that silt adds, and makes at the link of the row's children.
@@ -62,15 +69,14 @@ func (w *Worker) identify(t *table, i int, at *link) {
 	case write.Disposition == load.SCD2 && write.History.RowVersion == schema.ID:
 		w.hash(w.row.AppendCanonical(w.scratch[:0], i, "_dlt"))
 	default:
-		w.ids, random = w.counter.Append(w.ids), true
+		w.ids, random = append(w.ids, w.counter.Next()...), true
 	}
 	id := record.Borrow(w.ids[start:])
 
 	if t.parent == "" {
 		w.own(t.loadID).AddText(t.rows, w.model.loadID)
 		if at.rootID = id; !random && write.Disposition.Merges() {
-			w.counter.low++
-			at.mark = int64(w.counter.low<<1 | 1)
+			at.mark = int64(xxh3.HashString(w.counter.Next()) | 1)
 		}
 	} else {
 		if t.rules.rootIDs {

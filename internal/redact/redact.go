@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -30,22 +31,30 @@ type Secrets struct {
 	forms []string // longest first
 }
 
-// Add notes a secret, in each of the forms in which a message may quote it.
-func (s *Secrets) Add(secret string) {
+// Add notes secrets, in each of the forms in which a message may quote them.
+func (s *Secrets) Add(secrets ...string) {
+	for _, secret := range secrets {
+		s.add(secret)
+	}
+}
+
+func (s *Secrets) add(secret string) {
 	secret = strings.TrimSpace(secret)
 	if secret == "" {
 		return
 	}
 	quoted := strconv.Quote(secret)
+	quoted = quoted[1 : len(quoted)-1]
+	inJSON, _ := json.Marshal(secret)
 	forms := []string{
-		secret, quoted[1 : len(quoted)-1], url.QueryEscape(secret), url.PathEscape(secret),
+		secret, quoted, strings.ReplaceAll(quoted, "/", `\/`), string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(secret), url.PathEscape(secret),
 		strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"), strings.TrimPrefix(url.UserPassword("", secret).String(), ":"),
 	}
 	if plain, err := url.PathUnescape(secret); err == nil {
 		forms = append(forms, plain)
 	}
 	if scheme, token, _ := strings.Cut(secret, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-		s.Add(token)
+		s.add(token)
 	}
 	if len(secret) >= shortSecret {
 		forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(secret)))

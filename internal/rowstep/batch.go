@@ -37,19 +37,57 @@ type worker struct {
 func (w *worker) Row(input *record.Row) error {
 	w.row.Reset()
 	w.row.Tokens, w.row.Line = append(w.row.Tokens, input.Tokens...), input.Line
-	for i := range w.batch.program.steps {
-		keep, err := w.apply(&w.batch.program.steps[i])
-		if err != nil {
-			return w.Bad(&record.BadRow{
-				Origin: w.batch.Origin(), Line: input.Line, Raw: w.masked(i),
-				Err: fmt.Errorf("processing_steps[%d]: %w", i, err),
-			})
+	return w.from(0)
+}
+
+// from takes the current row through a step and those after it.
+func (w *worker) from(first int) error {
+	for i := first; i < len(w.batch.program.steps); i++ {
+		s := &w.batch.program.steps[i]
+		keep, err := w.apply(s)
+		if err == nil && keep && s.yield != nil {
+			err = w.list(s.yield)
 		}
-		if !keep {
+		switch {
+		case err != nil:
+			return w.Bad(&record.BadRow{Origin: w.batch.Origin(), Line: w.row.Line, Raw: w.masked(i), Err: fmt.Errorf("processing_steps[%d]: %w", i, err)})
+		case !keep:
 			return nil
+		case s.yield != nil:
+			return w.eachItem(i + 1)
 		}
 	}
 	return w.Visitor.Row(w.row)
+}
+
+// listKey holds, in a row, the list whose items take its place.
+const listKey = "yield_map"
+
+func (w *worker) list(value *Expr) error {
+	if w.row.Tokens[0].Kind != record.Object {
+		return errors.New("yield_map needs a row that is an object")
+	}
+	if err := w.set(listKey, value); err != nil {
+		return fmt.Errorf("yield_map: %w", err)
+	}
+	if kind := w.row.Tokens[w.row.Member(0, listKey)].Kind; kind != record.Array && kind != record.Null {
+		return errors.New("yield_map must give a list")
+	}
+	return nil
+}
+
+func (w *worker) eachItem(next int) error {
+	var held record.Row
+	held.Clone(w.row)
+	list := held.Member(0, listKey)
+	for item := list + 1; item < held.Next(list); item = held.Next(item) {
+		w.row.Reset()
+		w.row.Copy(&held, item, "")
+		if err := w.from(next); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // masked spells a row that failed at a step. It may be stored, so whatever the
@@ -57,6 +95,9 @@ func (w *worker) Row(input *record.Row) error {
 func (w *worker) masked(failed int) string {
 	var hidden []string
 	for _, s := range slices.Backward(w.batch.program.steps[failed:]) {
+		if s.yield != nil && len(hidden) > 0 { // which of its values those would have been is not known
+			return "{}"
+		}
 		if s.change == nil {
 			continue
 		}

@@ -19,6 +19,7 @@ type step struct {
 	filter *Expr
 	values []*Expr // of change.Set
 	change *manifest.RowMap
+	yield  *Expr
 }
 
 // Compile checks and compiles steps. It returns nil if there are none.
@@ -38,8 +39,13 @@ func Compile(steps []manifest.ProcessingStep) (*Program, error) {
 }
 
 func compileStep(config manifest.ProcessingStep) (s step, err error) {
-	if config.Filter == "" && config.Map == nil {
-		return s, errors.New("a step needs filter or map")
+	if config.Filter == "" && config.Map == nil && config.YieldMap == "" {
+		return s, errors.New("a step needs filter, map or yield_map")
+	}
+	if config.YieldMap != "" {
+		if s.yield, err = CompileExpr(config.YieldMap); err != nil {
+			return s, fmt.Errorf("yield_map: %w", err)
+		}
 	}
 	if config.Filter != "" {
 		if s.filter, err = CompileExpr(config.Filter); err != nil {
@@ -75,8 +81,8 @@ func (p *Program) Wrap(batch record.Batch) record.Batch {
 
 // Renamed follows a top-level name through the steps, and reports false if it is dropped.
 func (p *Program) Renamed(name string) (string, bool) {
-	if p == nil {
-		return name, true
+	if p == nil || p.replacesRows() {
+		return name, p == nil
 	}
 	for _, s := range p.steps {
 		if s.change == nil {
@@ -93,9 +99,13 @@ func (p *Program) Renamed(name string) (string, bool) {
 func (p *Program) Writes(name string) bool {
 	named := func(a *manifest.Assignment) bool { return a.Name == name }
 	return p != nil && slices.ContainsFunc(p.steps, func(s step) bool {
-		return s.change != nil && (slices.ContainsFunc(s.change.Set, named) || slices.Contains(s.change.Hash, name) ||
+		return s.yield != nil || s.change != nil && (slices.ContainsFunc(s.change.Set, named) || slices.Contains(s.change.Hash, name) ||
 			slices.ContainsFunc(s.change.Rename, func(a *manifest.Assignment) bool { return named(a) || a.Value == name }))
 	})
+}
+
+func (p *Program) replacesRows() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return s.yield != nil })
 }
 
 func (s *step) renamed(name string) string {
@@ -110,6 +120,9 @@ func (s *step) renamed(name string) string {
 func (p *Program) fields(fields []schema.Column) []schema.Column {
 	if p == nil || len(fields) == 0 {
 		return fields
+	}
+	if p.replacesRows() {
+		return nil
 	}
 	fields = slices.Clone(fields)
 	find := func(name string) int {

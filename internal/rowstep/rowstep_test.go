@@ -52,6 +52,9 @@ func TestSteps(t *testing.T) {
 		{"hash", `[map: {hash: [e, u.e, none]}]`, `{"e":"a","u":{"e":"a"},"none":null}`, `{"e":"` + hashOfA + `","u":{"e":"` + hashOfA + `"},"none":null}`},
 		{"a bad row hides what would be hidden", `[filter: n > 1, map: {rename: {mail: e}}, map: {hash: e}]`, `{"mail":"a@b","k":1}`, `bad {"k":1} processing_steps[0]`},
 		{"null needs a default", `[filter: n > 1]`, `{}`, `bad {} processing_steps[0]: expression "n > 1": invalid operation: <nil> > int (a missing`},
+		{"yield_map", `[yield_map: l, filter: n > 1]`, `{"l":[{"n":1},{"n":2.50}]} {"l":[]} {}`, `{"n":2.50}`},
+		{"yield_map with the row's values", `[yield_map: 'map(l, {{order: id, item: #}})']`, `{"id":7,"l":["a"]}`, `{"item":"a","order":7}`},
+		{"yield_map hides what would be hidden", `[yield_map: l, map: {hash: e}]`, `{"l":{"e":"a"}}`, `bad {} processing_steps[0]: yield_map must give a list`},
 		{"epochs", `[map: {set: {t: from_epoch(t), u: to_epoch(u)}}]`, `{"t":86400,"u":"1970-01-01T02:00:00+01:00"}`, `{"t":"1970-01-02T00:00:00+00:00","u":3600}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -76,7 +79,7 @@ func TestMistakesAreFoundBeforeARun(t *testing.T) {
 		`[filter: 'a >']`:               "unexpected token",
 		`[filter: 'nosuch(a)']`:         "unknown function nosuch",
 		`[map: {set: {a: 'upper(1)'}}]`: "set a",
-		`[{}]`:                          "needs filter or map",
+		`[{}]`:                          "needs filter, map or yield_map",
 	} {
 		if _, err := compile(t, steps); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", steps, err, want)

@@ -53,7 +53,10 @@ func Type(c schema.Column) string {
 	case schema.Decimal:
 		return fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale)
 	case schema.Timestamp:
-		return map[bool]string{false: "TIMESTAMP_LTZ", true: "TIMESTAMP_NTZ"}[c.Naive]
+		if c.Naive {
+			return "TIMESTAMP_NTZ"
+		}
+		return "TIMESTAMP_LTZ"
 	}
 	return map[schema.Type]string{schema.Double: "DOUBLE", schema.Bool: "BOOLEAN", schema.Date: "DATE", schema.Binary: "BINARY"}[c.Type]
 }

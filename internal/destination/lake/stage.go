@@ -196,7 +196,10 @@ func (s *staging) checkTable(m *moment, t *load.Table) error {
 	}
 	isDelta, err := m.isDelta(name)
 	if err == nil && isDelta != s.delta {
-		kind := map[bool]string{true: "delta", false: "filesystem"}[isDelta]
+		kind := "filesystem"
+		if isDelta {
+			kind = "delta"
+		}
 		err = fault.WithHint(fmt.Errorf("table %s was written by a destination of type %s", name, kind), "Set `type: %s`, or load into another dataset.", kind)
 	}
 	return err

@@ -147,7 +147,11 @@ func (d dialect) scan(def *schema.Table, fields delta.Fields, paths []string) st
 			duck.Paths(paths), d.byDlt, longestLine)
 	} else {
 		for _, c := range def.Columns {
-			declare(c.Name, map[bool]string{true: "JSON", false: "VARCHAR"}[c.Type == schema.JSON])
+			if c.Type == schema.JSON {
+				declare(c.Name, "JSON")
+			} else {
+				declare(c.Name, "VARCHAR")
+			}
 		}
 		reader = fmt.Sprintf("read_json(%s, format = 'newline_delimited', records = true, maximum_object_size = %d", duck.Paths(paths), longestLine)
 	}

@@ -1,7 +1,6 @@
 package custom
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 
 	"silt/internal/fault"
 	"silt/internal/record"
+	"silt/internal/schema"
 	"silt/internal/source"
 	"silt/manifest"
 )
@@ -68,9 +68,7 @@ func (o *output) setState(name string, state map[string]json.RawMessage) error {
 	}
 	for key, raw := range state {
 		var value any
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.UseNumber()
-		err := decoder.Decode(&value)
+		err := schema.Unmarshal(raw, &value)
 		if _, hasCursor := o.request.Cursors[name]; hasCursor && key == cursorState {
 			err = errors.New("both the manifest and the code keep a cursor for it; remove one")
 		}

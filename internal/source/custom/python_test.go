@@ -76,7 +76,7 @@ func TestPythonFailuresLoadNothing(t *testing.T) {
 		}
 	}
 	function(t, python, "colour: red", "def source(): yield 1").Fail("no parameter colour")
-	function(t, "nowhere/python", "", "").Fail("no Python interpreter")
+	function(t, "nowhere/python", "", "").Fail("no python program")
 	sourcetest.New(t, "type: absent.source").Fail("sources/absent.py")
 }
 

@@ -3,13 +3,13 @@
 package custom
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"silt/internal/rowstep"
+	"silt/internal/schema"
 	"silt/internal/source"
 	"silt/manifest"
 )
@@ -102,9 +102,7 @@ func copyState(state map[string]any) (copied map[string]any, err error) {
 	}
 	text, err := json.Marshal(state)
 	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		err = decoder.Decode(&copied)
+		err = schema.Unmarshal(text, &copied)
 	}
 	return copied, err
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"silt/internal/child"
 	"silt/internal/record"
@@ -98,32 +97,6 @@ func (s *stream) obey(text []byte) error {
 	return s.setOwnState(s.current, m.State)
 }
 
-// arrowRows cuts a large record batch, so that every core gets a part.
-const arrowRows = 32 << 10
-
-func (o *output) emitArrow(name, origin string, batches array.RecordReader) (err error) {
-	row := int64(1)
-	for err == nil && batches.Next() {
-		whole := batches.RecordBatch()
-		for from := int64(0); err == nil && from < whole.NumRows(); from += arrowRows {
-			part := whole.NewSlice(from, min(from+arrowRows, whole.NumRows()))
-			err = o.emit(name, record.Arrow(origin, row, part))
-			row += part.NumRows()
-			part.Release()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if err := batches.Err(); err != nil {
-		return fmt.Errorf("an Arrow stream: %w", err)
-	}
-	if row > 1 {
-		return nil
-	}
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, batches.Schema()) // its columns make the table
-	defer builder.Release()
-	empty := builder.NewRecordBatch()
-	defer empty.Release()
-	return o.emit(name, record.Arrow(origin, row, empty))
+func (o *output) emitArrow(name, origin string, batches array.RecordReader) error {
+	return record.ReadArrow(batches, origin, func(batch record.Batch) error { return o.emit(name, batch) })
 }

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
 	"silt/internal/delta"
@@ -18,10 +16,7 @@ import (
 	"silt/internal/store"
 )
 
-const (
-	cellsPerChunk   = 1 << 18
-	downloadsAtOnce = 8
-)
+const downloadsAtOnce = 8
 
 // Read implements source.Source.
 func (s *Source) Read(ctx context.Context, _ source.Run, split source.Split, sink source.Sink) error {
@@ -48,7 +43,13 @@ func (s *Source) Read(ctx context.Context, _ source.Run, split source.Split, sin
 		return fmt.Errorf("table %s: %w", origin, err)
 	}
 	defer rows.Release()
-	if err := emit(rows, source.Chunk{Resource: p.Resource, Bytes: split.Bytes}, origin, sink); err != nil || p.Reached == nil {
+	chunk := source.Chunk{Resource: p.Resource, Bytes: split.Bytes}
+	err = record.ReadArrow(rows, origin, func(batch record.Batch) error {
+		defer func() { chunk.Bytes = 0 }() // the first accounts for them all
+		chunk.Batch = batch
+		return sink.Emit(chunk)
+	})
+	if err != nil || p.Reached == nil {
 		return err
 	}
 	return sink.SetState(p.Resource, []string{stateKey}, p.Reached)
@@ -78,34 +79,4 @@ func (s *Source) fetch(ctx context.Context, p part, dir string) (delta.Scan, err
 		})
 	}
 	return scan, group.Wait()
-}
-
-// emit passes the rows on, several of DuckDB's small batches at a time. The first chunk accounts for all the bytes.
-func emit(rows array.RecordReader, chunk source.Chunk, origin string, sink source.Sink) error {
-	for first, more := int64(1), true; more; chunk.Bytes = 0 {
-		var batches []arrow.RecordBatch
-		var count int64
-		for count*int64(rows.Schema().NumFields()) < cellsPerChunk {
-			if more = rows.Next(); !more {
-				break
-			}
-			batch := rows.RecordBatch()
-			batch.Retain()
-			batches, count = append(batches, batch), count+batch.NumRows()
-		}
-		if count == 0 {
-			break
-		}
-		chunk.Batch, first = record.Arrow(origin, first, batches...), first+count
-		for _, batch := range batches {
-			batch.Release()
-		}
-		if err := sink.Emit(chunk); err != nil {
-			return err
-		}
-	}
-	if err := rows.Err(); err != nil {
-		return fmt.Errorf("table %s: %w", origin, err)
-	}
-	return nil
 }

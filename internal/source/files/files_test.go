@@ -19,6 +19,7 @@ import (
 	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/source/sourcetest"
+	"silt/runner"
 )
 
 func project(t *testing.T, options string, files map[string][]byte) *sourcetest.Project {
@@ -91,6 +92,30 @@ func TestParquetKeepsItsTypesAndUnpacksItsNesting(t *testing.T) {
 	p.Run()
 	p.WantTypes("t", "n INTEGER; price DECIMAL(10,2); text VARCHAR; day DATE; wall TIMESTAMP; nothing DOUBLE; m JSON; u VARCHAR; huge DECIMAL(20,0); s__a DOUBLE")
 	p.Want("SELECT price::VARCHAR, m::VARCHAR, u, huge::VARCHAR, (SELECT x FROM t__s__l) FROM t", `12.30|{"k":1}|00000000-0000-0000-0000-000000000001|18446744073709551615|y`)
+}
+
+// A limit makes the pipeline take the rows one by one.
+func TestParquetGivesTheSameTableByColumnsAndByRows(t *testing.T) {
+	const columns = `i AS id, nullif(i % 7, 0) AS n, if(i % 3 = 0, NULL, 'é' || i) AS text, i / 8 AS half, i % 2 = 0 AS even, (i / 100)::DECIMAL(12,2) AS price,
+		make_timestamp_ns(i * 1000) AS wall, DATE '2024-01-01' + (i % 400)::INTEGER AS day, i::INTEGER AS small, if(i = 9000, 'none', i::VARCHAR) AS hinted`
+	var tables []string
+	for _, limit := range []int64{0, 1e6} {
+		p := project(t, "", map[string][]byte{"a.parquet": nil})
+		p.SetSource(`{type: filesystem, bucket_url: in, resources: [{name: t, primary_key: id, columns: {hinted: {data_type: bigint}}}]}`)
+		db, err := duck.Open(env.New("", t.TempDir()))
+		must(t, err)
+		must(t, db.Run(t.Context(), "COPY (SELECT "+columns+" FROM range(20000) AS t(i)) TO "+duck.Literal(filepath.Join(p.Dir, "in/a.parquet"))))
+		must(t, p.Try(runner.PipelineOptions{Limit: limit}))
+		p.Want("SELECT count(DISTINCT _dlt_id), count(hinted), max(hinted__v_text) FROM t", "20000|19999|none")
+		tables = append(tables, p.Result("SELECT md5(string_agg(r::VARCHAR ORDER BY r.id)) FROM (SELECT * EXCLUDE (_dlt_id, _dlt_load_id) FROM t) AS r"))
+
+		must(t, db.Run(t.Context(), "COPY (SELECT nullif(i, 2) AS id FROM range(3) AS t(i)) TO "+duck.Literal(filepath.Join(p.Dir, "in/a.parquet"))))
+		must(t, db.Close())
+		p.Fail("a.parquet:3", "t.id has no value")
+	}
+	if tables[0] != tables[1] {
+		t.Error("the tables differ")
+	}
 }
 
 func TestASheetByName(t *testing.T) {

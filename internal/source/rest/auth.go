@@ -25,7 +25,7 @@ type authenticator struct {
 
 func (c *client) newAuthenticator(config manifest.Auth, fallback manifest.AuthSecrets, source string) (*authenticator, error) {
 	s := manifest.Overlay(config.AuthSecrets, fallback)
-	c.secrets.add(s.Token.Reveal(), s.APIKey.Reveal(), s.Password.Reveal(), s.ClientSecret.Reveal(), s.RefreshToken.Reveal())
+	c.secrets.Add(s.Token.Reveal(), s.APIKey.Reveal(), s.Password.Reveal(), s.ClientSecret.Reveal(), s.RefreshToken.Reveal())
 	var err error
 	need := func(key, value string) string {
 		if value == "" && err == nil {
@@ -40,7 +40,7 @@ func (c *client) newAuthenticator(config manifest.Auth, fallback manifest.AuthSe
 		a.location, a.name, a.value = cmp.Or(config.Location, a.location), cmp.Or(config.Name, a.name), need("api_key", s.APIKey.Reveal())
 	case "http_basic":
 		if s.Password == "" { // the user name is an API key
-			c.secrets.add(s.Username)
+			c.secrets.Add(s.Username)
 		}
 		need("username", s.Username+s.Password.Reveal()) // some APIs want one of the two empty
 		a.value = c.basic(s.Username, s.Password.Reveal())
@@ -63,7 +63,7 @@ func (c *client) newAuthenticator(config manifest.Auth, fallback manifest.AuthSe
 
 func (c *client) basic(user, password string) string {
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-	c.secrets.add(encoded)
+	c.secrets.Add(encoded)
 	return "Basic " + encoded
 }
 
@@ -182,7 +182,7 @@ func (o *oauth) renew(ctx context.Context) error {
 		}
 		return errors.New(problem)
 	}
-	o.client.secrets.add(reply.AccessToken, reply.RefreshToken)
+	o.client.secrets.Add(reply.AccessToken, reply.RefreshToken)
 	lifetime, err := time.ParseDuration(spell(reply.ExpiresIn) + "s")
 	if err != nil {
 		lifetime = o.lifetime

@@ -113,7 +113,7 @@ func (c *client) fetch(ctx context.Context, r *request, p *policy) (*response, e
 			c.throttle.refused(sent)
 			c.throttle.pause(wait)
 		}
-		c.log.Warn(fmt.Sprintf("%s; trying again in %s", c.secrets.mask(err.Error()), wait.Round(time.Millisecond)))
+		c.log.Warn(fmt.Sprintf("%s; trying again in %s", c.secrets.Text(err.Error()), wait.Round(time.Millisecond)))
 		if err := sleep(ctx, wait); err != nil {
 			return nil, err
 		}
@@ -134,7 +134,7 @@ func (c *client) attempt(ctx context.Context, r *request, p *policy, credential 
 		return nil, sent, err
 	}
 	if c.log.Enabled(ctx, slog.LevelDebug) {
-		c.log.Debug(c.secrets.mask(r.String()), "status", reply.status, "bytes", len(reply.body), "took", time.Since(sent))
+		c.log.Debug(c.secrets.Text(r.String()), "status", reply.status, "bytes", len(reply.body), "took", time.Since(sent))
 	}
 	if reply.status < http.StatusBadRequest {
 		if wait, ok := untilReset(reply.header); ok && c.throttle.pause(min(wait, c.maxDelay)) {

@@ -32,7 +32,7 @@ func (r *resource) list(ctx context.Context, v values, yield func(origin string,
 		return err
 	}
 	for more := true; more; {
-		origin := l.client.secrets.mask(l.request.String())
+		origin := l.client.secrets.Text(l.request.String())
 		pg, err := l.fetch(ctx)
 		if pg == nil {
 			return err
@@ -66,7 +66,7 @@ func (l *listing) fetch(ctx context.Context) (*page, error) {
 	reply, err := l.client.fetch(ctx, l.request, &l.policy)
 	switch {
 	case errors.Is(err, errIgnored) && l.pages == 0:
-		l.client.log.Warn(l.client.secrets.mask(err.Error()), "resource", l.name)
+		l.client.log.Warn(l.client.secrets.Text(err.Error()), "resource", l.name)
 		return nil, nil
 	case errors.Is(err, errIgnored):
 		return nil, fault.WithHint(fmt.Errorf("page %d: %w, which would cut the listing short", l.pages+1, err),

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -22,6 +20,7 @@ import (
 
 	"silt/internal/fault"
 	"silt/internal/record"
+	"silt/internal/tlsfiles"
 )
 
 // maxResponse limits a body after it is unpacked.
@@ -50,29 +49,15 @@ func (r *response) parse() (*record.Row, error) {
 }
 
 func newTransport(caBundle string) (*http.Transport, error) {
-	t := &http.Transport{
+	secure, err := tlsfiles.Files{Authority: caBundle, AlsoSystem: true}.Config()
+	return &http.Transport{
+		TLSClientConfig:     secure,
 		Proxy:               http.ProxyFromEnvironment,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 2 * maxConcurrency,
 		IdleConnTimeout:     time.Minute,
 		ReadBufferSize:      32 << 10,
-	}
-	if caBundle == "" {
-		return t, nil
-	}
-	pem, err := os.ReadFile(caBundle)
-	if err != nil {
-		return nil, err
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no certificate", caBundle)
-	}
-	t.TLSClientConfig = &tls.Config{RootCAs: roots}
-	return t, nil
+	}, err
 }
 
 // refusal is a fault of the request that another try cannot mend.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"silt/internal/dburl"
 	"silt/internal/duck"
 	"silt/internal/env"
@@ -70,30 +68,7 @@ func (d duckFile) read(ctx context.Context, q query, emit func(record.Batch) err
 	}
 	defer stream.Release()
 	fields := q.fields()
-	var held []arrow.RecordBatch
-	first, rows := int64(1), int64(0)
-	release := func() {
-		for _, batch := range held {
-			batch.Release()
-		}
-		held, first, rows = nil, first+rows, 0
-	}
-	defer release()
-	for more := true; more; {
-		if more = stream.Next(); more {
-			stream.RecordBatch().Retain()
-			held, rows = append(held, stream.RecordBatch()), rows+stream.RecordBatch().NumRows()
-		} else if stream.Err() != nil {
-			return stream.Err()
-		}
-		if !more || rows*int64(len(fields))*16 >= batchBytes {
-			if err := emit(duckBatch{record.Arrow(q.origin, first, held...), fields}); err != nil {
-				return err
-			}
-			release()
-		}
-	}
-	return nil
+	return record.ReadArrow(stream, q.origin, func(batch record.Batch) error { return emit(duckBatch{batch, fields}) })
 }
 
 func (d duckFile) close() error { return d.db.Close() }

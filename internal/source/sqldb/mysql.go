@@ -3,14 +3,11 @@ package sqldb
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +18,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/record"
 	"silt/internal/schema"
+	"silt/internal/tlsfiles"
 )
 
 type mySQL struct{ session }
@@ -60,26 +58,18 @@ func configureTLS(config *mysql.Config, options url.Values) error {
 		}
 	}
 	mode, authority := strings.ToUpper(cmp.Or(options.Get("ssl_mode"), options.Get("ssl-mode"))), options.Get("ssl_ca")
-	config.TLS = &tls.Config{}
+	var err error
+	if config.TLS, err = (tlsfiles.Files{Authority: authority, Certificate: options.Get("ssl_cert"), Key: options.Get("ssl_key")}).Config(); err != nil {
+		return fmt.Errorf("ssl_ca, ssl_cert or ssl_key: %w", err)
+	}
 	switch {
 	case mode == "DISABLED":
 		config.TLS = nil
-		return nil
 	case authority != "":
-		pem, err := os.ReadFile(authority)
-		if config.TLS.RootCAs = x509.NewCertPool(); err != nil || !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("ssl_ca: %w", cmp.Or(err, errors.New("the file holds no certificate")))
-		}
 	case mode == "" || mode == "PREFERRED" || mode == "REQUIRED": // as in MySQL's own client: encrypted, not verified
 		config.TLS.InsecureSkipVerify, config.AllowFallbackToPlaintext = true, mode != "REQUIRED"
 	case mode != "VERIFY_CA" && mode != "VERIFY_IDENTITY":
 		return fmt.Errorf("unknown ssl_mode %q", mode)
-	}
-	if options.Has("ssl_cert") {
-		pair, err := tls.LoadX509KeyPair(options.Get("ssl_cert"), options.Get("ssl_key"))
-		if config.TLS.Certificates = []tls.Certificate{pair}; err != nil {
-			return fmt.Errorf("ssl_cert: %w", err)
-		}
 	}
 	return nil
 }
