@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"silt/internal/destination"
@@ -69,7 +70,9 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 	}
 	a.own[pkg.ID] = true
 	if pkg.Bytes() > stagedBytes/4 {
-		pool.Drain() // the destination's engine has a heap of its own
+		var draining sync.WaitGroup
+		draining.Go(pool.Drain) // the destination's engine has a heap of its own
+		defer draining.Wait()
 	}
 	err := a.timed("load", func() error {
 		task := a.job.Env.Progress.Start(a.job.Pipeline.Name+": load", 0)
