@@ -20,7 +20,7 @@ func TestColourNeedsATerminalAndNoObjection(t *testing.T) {
 	if err != nil || !isTerminal(terminal) {
 		t.Skip("no pseudo-terminal:", err)
 	}
-	defer terminal.Close()
+	defer func() { _ = terminal.Close() }()
 	t.Setenv("TERM", "xterm")
 	for _, c := range []struct {
 		out            io.Writer
