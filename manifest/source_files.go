@@ -1,7 +1,5 @@
 package manifest
 
-import "cmp"
-
 // FileSource reads files from a folder, a bucket or a URL.
 type FileSource struct {
 	BucketURL   string          `yaml:"bucket_url" required:"true" doc:"A folder, or an s3://, http:// or https:// URL."`
@@ -31,15 +29,4 @@ type FileOptions struct {
 	HeaderRow    int    `yaml:"header_row" doc:"The line (from 1) that holds the column names. Default: detected."`
 	PadShortRows *bool  `yaml:"pad_short_rows" doc:"Fill the missing fields of a short CSV row with NULL. Default: false."`
 	Sheet        string `yaml:"sheet" doc:"The xlsx sheet to read. Default: the only one that has data."`
-}
-
-// Options fills in the options that a resource leaves out with its source's.
-func (r *FileResource) Options(base FileOptions) FileOptions {
-	o := r.FileOptions
-	return FileOptions{
-		FileGlob: cmp.Or(o.FileGlob, base.FileGlob), Format: cmp.Or(o.Format, base.Format), OnlyNewFiles: cmp.Or(o.OnlyNewFiles, base.OnlyNewFiles),
-		Encoding: cmp.Or(o.Encoding, base.Encoding), Delimiter: cmp.Or(o.Delimiter, base.Delimiter), Decimal: cmp.Or(o.Decimal, base.Decimal),
-		DateOrder: cmp.Or(o.DateOrder, base.DateOrder), HeaderRow: cmp.Or(o.HeaderRow, base.HeaderRow),
-		PadShortRows: cmp.Or(o.PadShortRows, base.PadShortRows), Sheet: cmp.Or(o.Sheet, base.Sheet),
-	}
 }

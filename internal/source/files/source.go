@@ -50,7 +50,7 @@ func Open(ctx context.Context, e env.Env, config *manifest.Source) (source.Sourc
 		declared = []*manifest.FileResource{{Name: config.Name}}
 	}
 	for _, d := range declared {
-		r := &resource{name: d.Name, hints: d.Hints, options: d.Options(config.Files.FileOptions)}
+		r := &resource{name: d.Name, hints: d.Hints, options: manifest.Overlay(d.FileOptions, config.Files.FileOptions)}
 		r.options.FileGlob = cmp.Or(only, r.options.FileGlob, "*")
 		r.isText = textColumns(d.Over(config.WithArgs.Hints))
 		s.resources = append(s.resources, r)
