@@ -32,7 +32,7 @@ func (e Env) Workers() int {
 
 // EngineMemory is what one DuckDB instance may use, in bytes, before it spills
 // to disk. The rest of the run's memory is for silt and for what DuckDB does not count.
-func (e Env) EngineMemory() int64 { return e.Memory() / 2 }
+func (e Env) EngineMemory() int64 { return e.Memory() * 6 / 10 }
 
 // Progress shows long work to a user. Its methods may be called from any goroutine.
 type Progress interface {

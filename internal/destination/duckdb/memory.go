@@ -31,7 +31,9 @@ func (d *Destination) fitMemory(ctx context.Context, s sqldb.Session, pkg *load.
 	limit, pinned := d.env.EngineMemory(), pinnedBlocks*columns*blockSize
 	threads := min(max((limit-baseMemory)/pinned, 1), int64(d.env.Workers()))
 	if values, known := groupBytes(pkg, int64(parquet.GroupRows(int(columns)))); known {
-		limit = min(limit, baseMemory+threads*(values+heldBlocks*columns*blockSize))
+		// The readers of a wide table's files take much that DuckDB does not count.
+		enough := max(d.env.Memory()/2, baseMemory+threads*pinned)
+		limit = min(limit, enough, baseMemory+threads*(values+heldBlocks*columns*blockSize))
 	}
 	if d.env.Runtime.MemoryLimit == 0 { // the default gives way to a table that cannot be written within it
 		limit = max(limit, baseMemory+pinned)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -221,5 +222,39 @@ func TestTwoPipelinesWithOneLoadID(t *testing.T) {
 	second.ID, second.Pipeline = first.ID, "q"
 	if err := h.Open().Commit(t.Context(), second); !errors.Is(err, destination.ErrConflict) {
 		t.Errorf("got %v, want a conflict", err)
+	}
+}
+
+// listening is a store that tells of each listing before it is made.
+type listening struct {
+	store.Store
+	before func(prefix string)
+}
+
+func (l listening) List(ctx context.Context, q store.Query) ([]store.Object, error) {
+	l.before(q.Prefix)
+	return l.Store.List(ctx, q)
+}
+
+// The rival lands after the merge has read the schema, and before it lists the table's files.
+func TestAMergeSeesTheTablesThatARivalHasJustMade(t *testing.T) {
+	for name, before := range map[string][]string{"root": nil, "child": desttest.Orders("9:z")[:2]} {
+		t.Run(name, func(t *testing.T) {
+			h := local(t, "delta")
+			if before != nil {
+				h.Load(desttest.Merge, before...)
+			}
+			rival := sync.OnceFunc(func() { h.Load(desttest.Merge, desttest.Orders("1:a")...) })
+			pkg := h.Package(desttest.Merge, desttest.Orders("1:b")...)
+			d, err := lake.New(h.Env, h.Config, listening{storeOf(h), func(prefix string) {
+				if strings.Contains(prefix, "_delta_log") {
+					rival()
+				}
+			}})
+			h.Must(err)
+			h.Must(d.Commit(t.Context(), pkg))
+			h.Expect("orders", "count(*) FILTER (id = 1)", "1")
+			h.Expect("orders__items", "item", "b")
+		})
 	}
 }

@@ -99,7 +99,11 @@ func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Famil
 	if err != nil {
 		return nil, err
 	}
-	edits, err := s.editsOf(ctx, family.Root().Name(), basis(tables, mode), tables, func() ([]*edit, error) {
+	from := basis(tables, mode)
+	if mode == delta.Merge { // a rival's files appear before its schema, and a merge reads them by both
+		from += duck.List(family.Tables, func(t *load.Table) string { return string(schema.SortedJSON(t.Stored)) })
+	}
+	edits, err := s.editsOf(ctx, family.Root().Name(), from, tables, func() ([]*edit, error) {
 		if family.Write.Disposition.Merges() {
 			return s.merge(ctx, family, tables)
 		}
