@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"silt/internal/destination"
@@ -69,10 +68,9 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 		return err
 	}
 	a.own[pkg.ID] = true
-	if pkg.Bytes() > stagedBytes/4 {
-		var draining sync.WaitGroup
-		draining.Go(pool.Drain) // the destination's engine has a heap of its own
-		defer draining.Wait()
+	merges := slices.ContainsFunc(pkg.Families, func(f *load.Family) bool { return f.Write.Disposition.Merges() })
+	if pkg.Bytes() > stagedBytes/4 && (merges || a.job.Dataset.Properties().DltType == "duckdb") {
+		pool.Drain() // DuckDB is about to work, and has a heap of its own
 	}
 	err := a.timed("load", func() error {
 		task := a.job.Env.Progress.Start(a.job.Pipeline.Name+": load", 0)
