@@ -82,7 +82,7 @@ func (s *Session) spill(ctx context.Context, ref lineage.Ref, columns []duck.Des
 	})
 	files, err := s.copyOut(ctx, "SELECT "+written+" FROM "+ref.SQL(), len(columns), true, dir, "rows")
 	if len(files) == 0 {
-		return "SELECT " + duck.List(columns, func(c duck.Described) string { return "NULL::" + c.Type + " AS " + duck.Ident(c.Name) }) + " LIMIT 0", err
+		return duck.NoRows(columns), err
 	}
 	return "SELECT " + read + " FROM " + duck.Parquet(load.Paths(files)), err
 }

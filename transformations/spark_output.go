@@ -105,7 +105,7 @@ func (r *sparkResult) Fetch(ctx context.Context, out *manifest.CacheOutput) erro
 	if err != nil {
 		return err
 	}
-	query := "SELECT " + duck.List(r.columns, func(c duck.Described) string { return "NULL::" + c.Type + " AS " + duck.Ident(c.Name) }) + " LIMIT 0"
+	query := duck.NoRows(r.columns)
 	if len(files) > 0 {
 		query = "SELECT " + strings.Join(read, ", ") + " FROM " + duck.Parquet(load.Paths(files))
 	}

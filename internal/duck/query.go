@@ -50,3 +50,8 @@ func (db *DB) Describe(ctx context.Context, query string) (columns []Described, 
 	})
 	return columns, err
 }
+
+// NoRows spells a query that has some columns and no rows.
+func NoRows(columns []Described) string {
+	return "SELECT " + List(columns, func(c Described) string { return "NULL::" + c.Type + " AS " + Ident(c.Name) }) + " LIMIT 0"
+}

@@ -67,7 +67,12 @@ func (w *Worker) convertValues(c *column, values arrow.Array) bool {
 	for i := range values.Len() {
 		w.row.Reset()
 		read(w.row, "", i)
-		if t.rows = first + i; w.row.Tokens[0].Kind == record.Null && required || w.row.Tokens[0].Kind != record.Null && !c.convert(w, c, 0) {
+		t.rows = first + i
+		if w.row.Tokens[0].Kind == record.Null {
+			if required {
+				return false
+			}
+		} else if !c.convert(w, c, 0) {
 			return false
 		}
 	}

@@ -29,9 +29,8 @@ type Destination struct {
 	path, dataset string
 	env           env.Env
 
-	mu      sync.Mutex
-	db      *duck.DB
-	lowered bool // its memory limit is below the run's
+	mu sync.Mutex
+	db *duck.DB
 }
 
 // Open returns the dataset in the file at path.
@@ -75,11 +74,15 @@ func (d *Destination) Commit(ctx context.Context, pkg *load.Package) error {
 		if err := s.Exec(ctx, "SET preserve_insertion_order = false; SET write_buffer_row_group_count = 1"); err != nil {
 			return err
 		}
-		if err := d.fitMemory(ctx, s, pkg); err != nil {
+		lowered, err := d.fitMemory(ctx, s, pkg)
+		if err != nil {
+			return err
+		}
+		if err = s.Write(ctx, pkg); !lowered {
 			return err
 		}
 		// The checkpoint after the commit also rewrites stored rows, of any size.
-		return cmp.Or(s.Write(ctx, pkg), d.restoreMemory(ctx))
+		return cmp.Or(err, d.restoreMemory(ctx))
 	}, fmt.Sprint("ROW_GROUP_SIZE ", parquet.GroupRows(columns)))
 }
 

@@ -19,14 +19,14 @@ const (
 // fitMemory sets DuckDB's threads and memory for writing a package. A wide table
 // gets no more threads than there is room for. An append gets no more memory than
 // it takes, since DuckDB keeps each block that it writes until it reaches its limit.
-func (d *Destination) fitMemory(ctx context.Context, s sqldb.Session, pkg *load.Package) error {
+func (d *Destination) fitMemory(ctx context.Context, s sqldb.Session, pkg *load.Package) (lowered bool, err error) {
 	columns := int64(widest(pkg))
 	if pkg.Bytes() < baseMemory && columns <= wideTable {
-		return nil
+		return false, nil
 	}
 	blockSize, err := s.Count(ctx, "SELECT max(block_size) FROM pragma_database_size()")
 	if err != nil {
-		return err
+		return false, err
 	}
 	limit, pinned := d.env.EngineMemory(), pinnedBlocks*columns*blockSize
 	threads := min(max((limit-baseMemory)/pinned, 1), int64(d.env.Workers()))
@@ -38,15 +38,11 @@ func (d *Destination) fitMemory(ctx context.Context, s sqldb.Session, pkg *load.
 	if d.env.Runtime.MemoryLimit == 0 { // the default gives way to a table that cannot be written within it
 		limit = max(limit, baseMemory+pinned)
 	}
-	d.lowered = limit < d.env.EngineMemory()
-	return d.db.Run(ctx, fmt.Sprintf("SET threads = %d; SET memory_limit = '%dB'", threads, limit))
+	return limit < d.env.EngineMemory(), d.db.Run(ctx, fmt.Sprintf("SET threads = %d; SET memory_limit = '%dB'", threads, limit))
 }
 
 func (d *Destination) restoreMemory(ctx context.Context) error {
-	if !d.lowered {
-		return nil
-	}
-	d.lowered = false
+
 	return d.db.Run(context.WithoutCancel(ctx), fmt.Sprintf("SET memory_limit = '%dB'", d.env.EngineMemory()))
 }
 
