@@ -10,10 +10,11 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// Limits on a manifest. Values are counted with aliases expanded.
+// Limits on a manifest. Values and their text are counted with aliases expanded.
 const (
 	MaxFileBytes = 4 << 20
 	maxValues    = 200_000
+	maxTextBytes = 4 * MaxFileBytes
 	maxDepth     = 100
 	maxKeys      = 10_000 // of one mapping
 )
@@ -42,6 +43,7 @@ func Parse(file string, text []byte) (*Node, Problems) {
 type parser struct {
 	file     string
 	values   int
+	bytes    int
 	stopped  bool
 	problems Problems
 }
@@ -54,11 +56,7 @@ func (p *parser) fail(y *yaml.Node, format string, args ...any) {
 
 func (p *parser) convert(y *yaml.Node, depth int) *Node {
 	n := &Node{Pos: p.pos(y)}
-	if p.values++; !p.stopped && (p.values > maxValues || depth > maxDepth) {
-		p.fail(y, "with its aliases expanded, the file exceeds the limit of %d values or %d levels", maxValues, maxDepth)
-		p.stopped = true
-	}
-	if p.stopped {
+	if p.count(y, depth); p.stopped {
 		return n
 	}
 	switch y.Kind {
@@ -79,6 +77,23 @@ func (p *parser) convert(y *yaml.Node, depth int) *Node {
 		n.Kind, n.Text = scalar(y)
 	}
 	return n
+}
+
+// count stops the parser when a node takes the tree past a limit.
+func (p *parser) count(y *yaml.Node, depth int) {
+	if p.stopped {
+		return
+	}
+	p.values++
+	p.bytes += len(y.Value)
+	for i := 0; y.Kind == yaml.MappingNode && i < len(y.Content); i += 2 {
+		p.bytes += len(y.Content[i].Value)
+	}
+	if p.values > maxValues || p.bytes > maxTextBytes || depth > maxDepth {
+		p.fail(y, "with its aliases expanded, the file exceeds the limit of %d values, %d MB of text or %d levels; repeat less of it",
+			maxValues, maxTextBytes>>20, maxDepth)
+		p.stopped = true
+	}
 }
 
 // bareVariable recognises an unquoted {env.X}, which to YAML is a mapping.
