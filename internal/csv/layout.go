@@ -83,6 +83,9 @@ func findLayout(text, origin string, o Options) (*layout, error) {
 		found.delimiter = ';' // one column of numbers with decimal commas
 	}
 	where := fmt.Sprintf("%s:%d", origin, header.line)
+	if len(found.header) > maxFields {
+		return nil, fault.WithHint(fmt.Errorf("%s: %w", where, errTooLong), "Fix the line, or set header_row or delimiter.")
+	}
 	if header.broken {
 		return nil, fault.WithHint(errors.New(where+": the header's quotes do not match"), "Fix the line, or set header_row.")
 	}

@@ -113,6 +113,7 @@ type batch struct {
 
 func (b *batch) Fields() []schema.Column { return b.fields }
 func (b *batch) Origin() string          { return b.origin }
+func (b *batch) Size() int               { return len(b.data) }
 func (b *batch) Release()                { pool.Put(b.data) }
 
 func (b *batch) Decode(row *record.Row, v record.Visitor) error {

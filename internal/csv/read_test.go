@@ -106,3 +106,16 @@ func FuzzReadsWhatTheStandardLibraryWrites(f *testing.F) {
 		}
 	})
 }
+
+func TestARowOfTooManyFieldsIsRefused(t *testing.T) {
+	commas := strings.Repeat(",", 100_000)
+	for text, place := range map[string]string{"a,b\n1,2\n" + commas: "f.csv:3", "a,b" + commas + "\n1,2\n": "f.csv:1"} {
+		_, err := read(text, csv.Options{Delimiter: ','})
+		if err == nil || !strings.Contains(err.Error(), place+": the row has more than 100000 fields") {
+			t.Errorf("got %v, want the limit at %s", err, place)
+		}
+	}
+	if rows, err := read("a,b\n1,2"+commas[2:], csv.Options{}); err != nil || len(rows) != 1 {
+		t.Errorf("at the limit: %v, %v", rows, err)
+	}
+}

@@ -4,10 +4,14 @@ package csv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"strings"
 
 	"silt/internal/record"
 )
+
+// maxFields bounds the memory of a row. It is far above a table's columns, since a row may end in empty fields.
+const maxFields = 100_000
 
 // splitter takes text apart into records and cells.
 type splitter struct {
@@ -23,10 +27,26 @@ type splitter struct {
 var (
 	errOpenQuote  = errors.New("a quoted field is not closed")
 	errAfterQuote = errors.New(`text follows a closing quote; a quote inside a quoted field is written ""`)
+	errTooLong    = fmt.Errorf("the row has more than %d fields, which is the limit", maxFields)
 )
 
 // next reads one record into cells. After an error it has moved to the next line.
 func (s *splitter) next() error {
+	err := s.split()
+	if len(s.cells) > maxFields {
+		return errTooLong
+	}
+	return err
+}
+
+// add keeps one cell past the limit and no more. The record is still read to its end, where the next one starts.
+func (s *splitter) add(cell string) {
+	if len(s.cells) <= maxFields {
+		s.cells = append(s.cells, cell)
+	}
+}
+
+func (s *splitter) split() error {
 	s.cells = s.cells[:0]
 	text, i, start := s.text, s.at, s.at
 	end := lineEnd(text, i)
@@ -45,7 +65,8 @@ func (s *splitter) next() error {
 			if err == nil && after < end && text[after] != s.delimiter {
 				err = errAfterQuote
 			}
-			if s.cells, i = append(s.cells, cell), after+1; err != nil || after >= end {
+			s.add(cell)
+			if i = after + 1; err != nil || after >= end {
 				s.finish(start, end)
 				return err
 			}
@@ -53,11 +74,12 @@ func (s *splitter) next() error {
 		}
 		size := strings.IndexByte(text[i:end], s.delimiter)
 		if size < 0 {
-			s.cells = append(s.cells, strings.TrimRight(text[i:end], "\r"))
+			s.add(strings.TrimRight(text[i:end], "\r"))
 			s.finish(start, end)
 			return nil
 		}
-		s.cells, i = append(s.cells, text[i:i+size]), i+size+1
+		s.add(text[i : i+size])
+		i += size + 1
 	}
 }
 

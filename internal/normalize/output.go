@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"silt/internal/parquet"
+	"silt/internal/record"
 	"silt/internal/schema"
 )
 
@@ -44,8 +45,25 @@ func newOutput(epoch int64) *Output {
 	return out
 }
 
-// Release gives the output's memory to a later batch.
-func (o *Output) Release() { outputs.Put(o) }
+// Bytes is the size of the rows.
+func (o *Output) Bytes() (size int) {
+	for _, rows := range o.Tables {
+		for _, c := range rows.Columns {
+			size += c.Size()
+		}
+	}
+	return size
+}
+
+// Release gives the output's memory to a later batch, unless that is more than batches need.
+func (o *Output) Release() {
+	if o.Bytes() > 2*record.LargeBatch {
+		for _, c := range o.columns {
+			*c = parquet.Column{} // workers may still point to it
+		}
+	}
+	outputs.Put(o)
+}
 
 func (o *Output) column(table string, def schema.Column) *parquet.Column {
 	id := [2]string{table, def.Name}

@@ -33,13 +33,17 @@ func (w *Worker) addRow(t *table, i, budget int, at link) error {
 		}
 	}
 	steps, lists, ids := len(w.steps), len(w.lists), len(w.ids)
+	condenseAt := steps + manySteps
 	err := w.fill(t, i, budget, &at)
 	for n := lists; err == nil && n < len(w.lists); n++ {
 		l := w.lists[n]
 		at.index = 0
 		for item, end := l.at+1, int(w.row.Tokens[l.at].End); item < end && err == nil; item = w.row.Next(item) {
 			err = w.addRow(l.table, item, budget-1, at)
-			at.index++
+			if at.index++; len(w.steps) > condenseAt {
+				w.condense(steps)
+				condenseAt = 2*len(w.steps) + manySteps
+			}
 		}
 	}
 	w.lists, w.ids = w.lists[:lists], w.ids[:ids]
@@ -76,9 +80,10 @@ func (w *Worker) fill(t *table, i, budget int, at *link) (err error) {
 		}
 	}
 	w.identify(t, i, at)
-	if t.rows++; w.undoable {
-		w.steps = append(w.steps, step{table: t})
+	if w.undoable {
+		w.steps = append(w.steps, step{table: t, row: t.rows})
 	}
+	t.rows++
 	return nil
 }
 

@@ -151,12 +151,28 @@ func (w *Worker) remember(c *column) {
 	w.steps = append(w.steps, step{column: c, row: c.table.rows, bytes: c.values.Bytes()})
 }
 
+// manySteps is where it pays to condense them.
+const manySteps = 1 << 16
+
+// condense keeps, of all steps but the first n, the earliest of each column and table. Undoing
+// those has the same effect, and a long list then needs no memory for each of its items.
+func (w *Worker) condense(n int) {
+	seen := map[step]bool{}
+	kept := slices.DeleteFunc(w.steps[n:], func(s step) bool {
+		kind := step{column: s.column, table: s.table, bytes: min(s.bytes, 0)}
+		repeated := seen[kind]
+		seen[kind] = true
+		return repeated
+	})
+	w.steps = w.steps[:n+len(kept)]
+}
+
 // undo takes back all steps but the first n.
 func (w *Worker) undo(n int) {
 	for i := len(w.steps) - 1; i >= n; i-- {
 		switch s := w.steps[i]; {
 		case s.table != nil:
-			s.table.rows--
+			s.table.rows = s.row
 		case s.bytes == firstUse:
 			c := s.column
 			c.table.used = slices.DeleteFunc(c.table.used, func(other *column) bool { return other == c })

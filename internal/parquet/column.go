@@ -35,6 +35,9 @@ func (c *Column) Count() int { return c.count }
 // Bytes is the size of the values.
 func (c *Column) Bytes() int { return len(c.data) }
 
+// Size is that of the values and of the bits that place them.
+func (c *Column) Size() int { return len(c.data) + len(c.valid) }
+
 func (c *Column) mark(row int) {
 	for len(c.valid) <= row>>3 {
 		c.valid = append(c.valid, 0)
@@ -68,10 +71,13 @@ func (c *Column) AddDecimal(row int, v decimal128.Num) {
 	c.data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(c.data, uint64(v.HighBits())), v.LowBits())
 }
 
-// Undo takes back the last value, given its row and Bytes before it was added.
+// Undo takes back the values from a row on, given Bytes before they were added.
 func (c *Column) Undo(row, bytes int) {
-	c.valid[row>>3] &^= 1 << (row & 7)
-	c.data, c.count = c.data[:bytes], c.count-1
+	if row>>3 < len(c.valid) {
+		c.data, c.count = c.data[:bytes], c.count-c.values(row, 8*len(c.valid))
+		c.valid = c.valid[:row>>3+1]
+		c.valid[row>>3] &= 1<<(row&7) - 1
+	}
 }
 
 // values counts the values in a range of rows.

@@ -86,9 +86,9 @@ func (w *Writer) Append(rows int, columns []*Column) error {
 		to := min(rows, from+limit-g.rows)
 		for _, src := range columns {
 			c := w.Declare(src.Def)
-			g.bytes -= len(c.data) + len(c.valid)
+			g.bytes -= c.Size()
 			c.extend(g.rows, src, from, to)
-			g.bytes += len(c.data) + len(c.valid)
+			g.bytes += c.Size()
 		}
 		g.rows, from = g.rows+to-from, to
 		if g.rows == limit || int64(g.bytes) >= w.options.MaxBytes {

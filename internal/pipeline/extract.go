@@ -62,7 +62,7 @@ func (x *extraction) read(ctx context.Context, splits []source.Split) error {
 	}
 	workers := x.job.Env.Workers()
 	group, ctx := errgroup.WithContext(ctx)
-	work := make(chan *piece, 1)
+	work, waiting := make(chan *piece, 1), newBacklog(int(x.job.Env.Memory()/4))
 	for range workers {
 		group.Go(func() error {
 			for w := x.newWorker(); ; {
@@ -71,20 +71,19 @@ func (x *extraction) read(ctx context.Context, splits []source.Split) error {
 					return nil
 				}
 				w.process(p)
+				waiting.weigh(p, record.Size(p.Batch)+p.out.Bytes())
 				close(p.ready)
 			}
 		})
 	}
 	var readers sync.WaitGroup
 	lanes := make([]*lane, len(splits))
-	// A quarter of the memory may hold chunks, each with its input and its output.
-	depth := min(max(int(x.job.Env.Memory()/4/int64(workers)/(4*record.BatchBytes)), 2), 16) + workers
 	group.Go(func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer func() { cancel(); readers.Wait(); close(work) }()
 		for current, next := 0, 0; current < len(splits); current++ {
 			for ; next < len(splits) && (next == current || splits[next].Repeatable && next < current+workers); next++ {
-				l, split := &lane{pieces: make(chan *piece, depth)}, splits[next]
+				l, split := &lane{pieces: make(chan *piece, readAhead+workers), backlog: waiting}, splits[next]
 				lanes[next] = l
 				readers.Go(func() { l.fill(ctx, x, split, work) })
 			}
@@ -106,15 +105,26 @@ func (x *extraction) read(ctx context.Context, splits []source.Split) error {
 	return err
 }
 
+// readAhead is how many pieces a lane may hold, beside those that workers have, while the backlog has room.
+const readAhead = 16
+
 // lane carries one split's pieces, in order.
 type lane struct {
-	pieces chan *piece
-	err    error // of the source; set before pieces is closed
+	pieces  chan *piece
+	err     error // of the source; set before pieces is closed
+	backlog *backlog
+	held    int // its share of the backlog
 }
 
 func (l *lane) fill(ctx context.Context, x *extraction, split source.Split, work chan<- *piece) {
 	defer close(l.pieces)
 	l.err = x.source.Read(ctx, x, split, sink{x, normalize.NewIDs(), func(p *piece) error {
+		if p.lane = l; p.patch == nil {
+			if err := l.backlog.admit(ctx, p); err != nil {
+				p.release()
+				return err
+			}
+		}
 		select {
 		case l.pieces <- p:
 		case <-ctx.Done():
@@ -129,6 +139,7 @@ func (l *lane) fill(ctx context.Context, x *extraction, split source.Split, work
 }
 
 func (x *extraction) drain(ctx context.Context, l *lane) error {
+	l.backlog.turnTo(l)
 	for p := range l.pieces {
 		if p.patch == nil {
 			<-p.ready
@@ -136,6 +147,7 @@ func (x *extraction) drain(ctx context.Context, l *lane) error {
 		if err := x.accept(p); err != nil {
 			return err
 		}
+		l.backlog.weigh(p, 0)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

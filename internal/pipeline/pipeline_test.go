@@ -281,3 +281,13 @@ func TestTwoPipelinesOfOneSourceSpareEachOthersRows(t *testing.T) {
 		p.Want(ids, "1,2")
 	}
 }
+
+func TestARowWithALongListIsTakenBackWhole(t *testing.T) {
+	p := project(t, "schema_contract: {data_type: freeze}, on_bad_row: quarantine")
+	items := strings.Repeat(`{"n":1},{"m":2},`, 20_000)
+	p.Write("in/a.jsonl", `{"id":1,"l":[{"n":7}]}`+"\n"+`{"id":2,"l":[`+items+`{"n":"bad"}]}`+"\n"+`{"id":3,"l":[{"k":8}]}`)
+	p.Run()
+	p.Want(ids, "1,3")
+	p.Want("SELECT count(*), count(n), sum(n), sum(k) FROM t__l", "2|1|7|8")
+	p.WantTypes("t__l", "n BIGINT; k BIGINT")
+}

@@ -47,8 +47,11 @@ func (s *stage) add(model *normalize.Model, tables []normalize.Rows) error {
 			return fmt.Errorf("stage table %s: %w", rows.Table, err)
 		}
 	}
-	if s.buffered > stagedBytes {
-		return s.flushLargest()
+	// One table at a time keeps row groups long, but rows for hundreds of tables come faster than that.
+	for limit := stagedBytes; s.buffered > limit; limit = 4 * stagedBytes {
+		if err := s.flushLargest(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -15,6 +15,8 @@ type piece struct {
 	ids      normalize.IDs
 	patch    *Patch
 	ready    chan struct{}
+	lane     *lane
+	weight   int // in the backlog
 	result
 }
 
@@ -36,6 +38,7 @@ func (p *piece) release() {
 	if p.Batch != nil {
 		p.Batch.Release()
 	}
+	p.out, p.Batch = nil, nil
 }
 
 // worker takes a chunk's rows through the cursor to the normalizer.
@@ -50,8 +53,14 @@ type worker struct {
 	sampling bool
 }
 
+const (
+	valueMemory = 128     // what a value of a record may take: its token, and a row in a child table
+	keptTokens  = 1 << 18 // from one piece to the next
+)
+
 func (x *extraction) newWorker() *worker {
-	return &worker{normalizer: x.model.NewWorker(), limit: x.job.Limit}
+	row := record.Row{MaxValues: int(x.job.Env.Memory() / valueMemory)}
+	return &worker{normalizer: x.model.NewWorker(), row: row, limit: x.job.Limit}
 }
 
 func (w *worker) process(p *piece) {
@@ -69,6 +78,9 @@ func (w *worker) process(p *piece) {
 		}
 	}
 	w.normalize(func() error { return p.Batch.Decode(&w.row, w) })
+	if cap(w.row.Tokens) > keptTokens || record.Size(p.Batch) > record.LargeBatch {
+		w.row = record.Row{MaxValues: w.row.MaxValues} // or it would keep that memory to the end
+	}
 }
 
 // normalize replaces the piece's result with that of the rows that add gives the normalizer.

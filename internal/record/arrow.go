@@ -30,6 +30,13 @@ func Arrow(origin string, firstRow int64, batches ...arrow.RecordBatch) Batch {
 func (b *arrowBatch) Origin() string               { return b.origin }
 func (b *arrowBatch) Columns() []arrow.RecordBatch { return b.batches }
 
+func (b *arrowBatch) Size() (size int) {
+	for _, batch := range b.batches {
+		size += rowsSize(batch.Columns(), 0, int(batch.NumRows()))
+	}
+	return size
+}
+
 func (b *arrowBatch) Release() {
 	for _, batch := range b.batches {
 		batch.Release()
@@ -52,7 +59,9 @@ func (b *arrowBatch) Decode(row *Row, v Visitor) error {
 		for i := range int(batch.NumRows()) {
 			row.Reset()
 			row.Line, line = line, line+1
-			read(row, "", i)
+			if read(row, "", i); row.overfull() {
+				return &BadRow{Origin: b.origin, Line: row.Line, Err: row.tooManyValues()}
+			}
 			if err := v.Row(row); err != nil {
 				return err
 			}
@@ -147,7 +156,7 @@ func present(column arrow.Array) reader {
 		item := nullable(a.ListValues())
 		return func(row *Row, key string, i int) {
 			opened := row.Open(key, Array)
-			for j, end := a.ValueOffsets(i); j < end; j++ {
+			for j, end := a.ValueOffsets(i); j < end && !row.overfull(); j++ {
 				item(row, "", int(j))
 			}
 			row.Close(opened)
@@ -264,6 +273,9 @@ func mapAsJSON(a *array.Map) reader {
 	return func(row *Row, key string, i int) {
 		opened := row.Open(key, Object)
 		for j, end := a.ValueOffsets(i); j < end; j++ {
+			if row.overfull() {
+				return // and the row stays so, to be refused
+			}
 			at := len(row.Tokens)
 			keys(row, "", int(j))
 			name := row.Keep(row.Tokens[at].AppendValue(row.Scratch()))

@@ -18,17 +18,16 @@ const batchCells = 1 << 16
 func ReadArrow(stream array.RecordReader, origin string, emit func(Batch) error) error {
 	var held []arrow.RecordBatch
 	first, rows, wanted := int64(1), int64(0), max(batchCells/int64(max(stream.Schema().NumFields(), 1)), 1024)
+	bytes := 0
 	flush := func() error {
 		batch := &arrowBatch{origin, first, held}
-		held, first, rows = nil, first+rows, 0
+		held, first, rows, bytes = nil, first+rows, 0, 0
 		return emit(batch)
 	}
 	defer func() { (&arrowBatch{batches: held}).Release() }()
 	for stream.Next() {
-		whole := stream.RecordBatch()
-		for from := int64(0); from < whole.NumRows(); from += wanted {
-			part := whole.NewSlice(from, min(from+wanted, whole.NumRows()))
-			if held, rows = append(held, part), rows+part.NumRows(); rows < wanted {
+		for part, size := range Slices(stream.RecordBatch(), int(wanted)) {
+			if held, rows, bytes = append(held, part), rows+part.NumRows(), bytes+size; rows < wanted && bytes < BatchBytes {
 				continue
 			}
 			if err := flush(); err != nil {

@@ -14,8 +14,11 @@ const (
 	MaxBytes = 256 << 20 // of one record
 )
 
-// BatchBytes is a good size for a batch's input.
-const BatchBytes = 2 << 20
+// Sizes of a batch's input.
+const (
+	BatchBytes = 2 << 20        // a good one
+	LargeBatch = 2 * BatchBytes // only a large record takes a batch past this
+)
 
 // Batch is a run of records that are not decoded yet. Decoding is most of a
 // source's work, and this way it happens on every core.
@@ -37,6 +40,14 @@ type Batch interface {
 // Columnar is a Batch whose records lie in Arrow columns, one for each of its Fields.
 type Columnar interface {
 	Columns() []arrow.RecordBatch
+}
+
+// Size is about how many bytes a batch's records take. A batch that may hold a large record has a method Size.
+func Size(b Batch) int {
+	if sized, ok := b.(interface{ Size() int }); ok {
+		return sized.Size()
+	}
+	return BatchBytes
 }
 
 // Visitor receives the records of a batch.

@@ -26,8 +26,13 @@ func NewCutter(r io.Reader, origin string) *Cutter {
 	return &Cutter{Data: pool.Get(smallBytes), Line: 1, origin: origin, r: r}
 }
 
-// Fill reads up to a batch's worth, or doubles Data if it has that much.
+// Fill reads up to a batch's worth, or some more if Data has that much. It reads
+// little past the end of a large record, since all that it reads joins that record's batch.
 func (c *Cutter) Fill() error {
+	wanted := BatchBytes
+	if len(c.Data) >= BatchBytes {
+		wanted = len(c.Data) + max(BatchBytes, len(c.Data)/4)
+	}
 	for !c.AtEnd {
 		if len(c.Data) == cap(c.Data) {
 			if len(c.Data) >= MaxBytes {
@@ -37,8 +42,8 @@ func (c *Cutter) Fill() error {
 			c.Data = append(pool.Get(max(BatchBytes, 2*len(old))), old...)
 			pool.Put(old)
 		}
-		for len(c.Data) < cap(c.Data) && !c.AtEnd {
-			n, err := c.r.Read(c.Data[len(c.Data):cap(c.Data)])
+		for end := min(wanted, cap(c.Data)); len(c.Data) < end && !c.AtEnd; {
+			n, err := c.r.Read(c.Data[len(c.Data):end])
 			c.Data, c.AtEnd = c.Data[:len(c.Data)+n], errors.Is(err, io.EOF)
 			if err != nil && !c.AtEnd {
 				return fmt.Errorf("%s:%d: %w", c.origin, c.Line+int64(bytes.Count(c.Data, []byte{'\n'})), err)
@@ -57,7 +62,7 @@ func (c *Cutter) Take(n int) (data []byte, line int64) {
 	c.Line += int64(bytes.Count(data, []byte{'\n'}))
 	rest := c.Data[n:]
 	if c.Data = nil; !c.AtEnd {
-		c.Data = pool.Get(max(BatchBytes, 2*len(rest)))
+		c.Data = pool.Get(max(BatchBytes, len(rest)))
 	}
 	c.Data = append(c.Data, rest...)
 	return data, line

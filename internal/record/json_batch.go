@@ -40,6 +40,7 @@ func JSONLines(data []byte, origin string, firstLine int64) Batch {
 
 func (b *jsonBatch) Fields() []schema.Column { return nil }
 func (b *jsonBatch) Origin() string          { return b.origin }
+func (b *jsonBatch) Size() int               { return len(b.data) }
 
 func (b *jsonBatch) Release() {
 	if b.pooled {

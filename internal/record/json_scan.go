@@ -123,6 +123,10 @@ func (s *scanner) container(key string, kind Kind, closer byte, i, depth int) in
 		if i = s.value(member, i, depth+1); i < 0 {
 			return -1
 		}
+		if s.row.overfull() {
+			s.err, s.errAt = s.row.tooManyValues(), i
+			return -1
+		}
 		i = skipSpace(text, i)
 		if more = peek(text, i) == ','; more {
 			i = skipSpace(text, i+1)

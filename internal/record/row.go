@@ -6,8 +6,11 @@
 package record
 
 import (
+	"fmt"
 	"math"
 	"unsafe"
+
+	"silt/internal/fault"
 )
 
 // Kind is the type of a value, as its source gives it.
@@ -52,6 +55,8 @@ func (t *Token) Float() float64 { return math.Float64frombits(uint64(t.Int)) }
 type Row struct {
 	Tokens []Token
 	Line   int64 // the record's line or number in its origin, from 1
+	// MaxValues, unless it is 0, makes decoders refuse a record of more values.
+	MaxValues int
 
 	scratch []byte
 	order   []int // members being sorted
@@ -59,6 +64,14 @@ type Row struct {
 
 // Reset empties the row and keeps its memory.
 func (r *Row) Reset() { r.Tokens, r.scratch = r.Tokens[:0], r.scratch[:0] }
+
+// overfull reports whether the row has more values than it may.
+func (r *Row) overfull() bool { return len(r.Tokens) > r.MaxValues && r.MaxValues > 0 }
+
+func (r *Row) tooManyValues() error {
+	return fault.WithHint(fmt.Errorf("the record has more than %d values, which is the limit at this runtime.memory_limit", r.MaxValues),
+		"Split it into several records, or raise runtime.memory_limit: the limit grows with it.")
+}
 
 // Add appends a scalar.
 func (r *Row) Add(t Token) { r.Tokens = append(r.Tokens, t) }

@@ -18,8 +18,11 @@ type stepped struct {
 
 func (b *stepped) Fields() []schema.Column { return b.program.fields(b.Batch.Fields()) }
 
+func (b *stepped) Size() int { return record.Size(b.Batch) }
+
 func (b *stepped) Decode(row *record.Row, v record.Visitor) error {
-	return b.Batch.Decode(new(record.Row), &worker{Visitor: v, batch: b, row: row, variables: map[string]any{}})
+	input := &record.Row{MaxValues: row.MaxValues / 2} // the steps work on a copy
+	return b.Batch.Decode(input, &worker{Visitor: v, batch: b, row: row, variables: map[string]any{}})
 }
 
 // worker holds what one pass over a batch reuses from row to row.

@@ -28,6 +28,8 @@ func newTypedBatch(data []byte, origin, mark string, line int64) record.Batch {
 	return typedBatch{batch, mark}
 }
 
+func (b typedBatch) Size() int { return record.Size(b.Batch) }
+
 func (b typedBatch) Decode(row *record.Row, v record.Visitor) error {
 	return b.Batch.Decode(row, typedVisitor{v, b.mark})
 }

@@ -19,15 +19,12 @@ import (
 	"silt/internal/fault"
 )
 
-// maxWorkbook bounds what a workbook may unpack to.
-const maxWorkbook = 8 << 30
-
 // readSheet spells a sheet's cells as CSV, so that its title, header and types
 // are found in the same way.
-func (in *input) readSheet(whole io.Reader) error {
-	book, err := excelize.OpenReader(whole, excelize.Options{UnzipSizeLimit: maxWorkbook, UnzipXMLSizeLimit: 256 << 20})
+func (in *input) readSheet(whole seekable) error {
+	book, err := openWorkbook(whole, in.env.Dir)
 	if err != nil {
-		return in.wrap(fmt.Errorf("not a readable xlsx workbook: %w", err))
+		return in.wrap(err)
 	}
 	defer func() { _ = book.Close() }()
 	sheet, err := chooseSheet(book, in.resource.options.Sheet)

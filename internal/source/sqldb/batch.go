@@ -27,6 +27,7 @@ const (
 
 func (b *rawBatch) Fields() []schema.Column { return b.query.fields() }
 func (b *rawBatch) Origin() string          { return b.query.origin }
+func (b *rawBatch) Size() int               { return len(b.data) }
 
 func (b *rawBatch) Release() {
 	pool.Put(b.data)

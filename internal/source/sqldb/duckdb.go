@@ -81,6 +81,8 @@ type duckBatch struct {
 
 func (b duckBatch) Fields() []schema.Column { return b.fields }
 
+func (b duckBatch) Size() int { return record.Size(b.Batch) }
+
 func (b duckBatch) Decode(row *record.Row, v record.Visitor) error {
 	return b.Batch.Decode(row, record.VisitFunc(func(row *record.Row) error {
 		for i := range b.fields {
