@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"silt/internal/env"
 	"silt/manifest"
 	"silt/profiles"
 	"silt/runner"
@@ -111,6 +112,9 @@ func limitProcess(settings manifest.Runtime) {
 	if settings.MemoryLimit > 0 {
 		// DuckDB's memory is not Go's, and has a share of its own.
 		debug.SetMemoryLimit(int64(settings.MemoryLimit) / 2)
+	} else {
+		// Large records leave garbage, which must be collected before the heap has doubled.
+		debug.SetMemoryLimit(min(env.Env{Runtime: settings}.Memory()*3/4, debug.SetMemoryLimit(-1)))
 	}
 }
 

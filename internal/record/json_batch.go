@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,6 +50,9 @@ func (b *jsonBatch) Release() {
 }
 
 func (b *jsonBatch) Decode(row *Row, v Visitor) error {
+	if len(b.data) > LargeBatch && row.MaxValues > 0 {
+		b.reserve(row)
+	}
 	d := jsonDecoder{jsonBatch: b, scanner: scanner{text: Borrow(b.data), row: row}, visitor: v, line: b.firstLine, allValid: utf8.Valid(b.data)}
 	if b.layout == items {
 		end, err := d.items(0)
@@ -72,6 +76,13 @@ func (b *jsonBatch) Decode(row *Row, v Visitor) error {
 		}
 	}
 	return nil
+}
+
+// reserve gives a row room for the most values that the batch can hold. Growing it step by step would take three times the memory.
+func (b *jsonBatch) reserve(row *Row) {
+	text := Borrow(b.data)
+	values := strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
+	row.Tokens = slices.Grow(row.Tokens[:0], min(values, row.MaxValues+MaxDepth)+1)
 }
 
 type jsonDecoder struct {
