@@ -16,7 +16,7 @@ GHARCHIVE_URL ?= https://data.gharchive.org
 HOURS ?= 2024-01-01-15
 DATA_DIR ?= example_package/_data
 
-.PHONY: build run test test-cluster bench bench-shapes lint tools cluster-tools download-example-data dist clean
+.PHONY: build run test test-quick test-cluster bench bench-shapes lint tools cluster-tools download-example-data dist clean
 
 build:
 	go build -o bin/silt ./cmd/silt
@@ -30,6 +30,9 @@ run: build
 
 test: tools
 	$(WITH_TOOLS) go test $(TESTFLAGS) ./...
+
+test-quick: tools
+	$(WITH_TOOLS) go test -short ./...
 
 test-cluster: tools cluster-tools
 	SILT_TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/bin:$(CLUSTER_TOOLS)/bin" SILT_TEST_CLUSTER=1 go test -timeout 30m -run '^TestCluster' ./...

@@ -16,7 +16,8 @@ import (
 
 // TestOutputsEqualAFullRefresh plays random histories, and judges them by plain SQL over the input.
 func TestOutputsEqualAFullRefresh(t *testing.T) {
-	for seed, places := range [][2]string{{onDelta, onCSV}, {onDuckDB, onDuckDB}, {onParquet, onDelta}, {onCSV, onParquet}} {
+	pairs := [][2]string{{onDelta, onCSV}, {onDuckDB, onDuckDB}, {onParquet, onDelta}, {onCSV, onParquet}}
+	for seed, places := range pairs[:testenv.Size(1, len(pairs))] {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(seed), 5))

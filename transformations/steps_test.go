@@ -182,6 +182,7 @@ func TestPythonMistakes(t *testing.T) {
 }
 
 func TestWideRowsAreStoredWithinTheMemoryLimit(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{a: a, b: b, stg: {write_disposition: merge, primary_key: k}}", "stg.sql", "SELECT *, 1 AS k, 1::HUGEINT << 100 AS big, uuid() AS u FROM new.wide", "a.sql", "SELECT c299, big + 1 AS big, u FROM stg", "b.sql", "SELECT u FROM stg")
 	columns := make([]string, 300)
 	for i := range columns {

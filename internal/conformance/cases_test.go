@@ -44,12 +44,16 @@ type recordedTable struct {
 }
 
 func TestCases(t *testing.T) {
+	serverless := []string{"duckdb", "delta", "parquet"}
 	paths, err := filepath.Glob("testdata/cases/*/*.json")
 	if err != nil || len(paths) == 0 {
 		t.Fatal("no cases", err)
 	}
 	onEach(t, func(t *testing.T, b *backend) {
-		for _, path := range paths {
+		for i, path := range paths {
+			if testing.Short() && serverless[i%len(serverless)] != b.kind {
+				continue // each case on one destination
+			}
 			var c recordedCase
 			text, err := os.ReadFile(path)
 			must(t, cmp.Or(err, json.Unmarshal(text, &c)))

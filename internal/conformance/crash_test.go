@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"silt/internal/schema"
+	"silt/internal/testenv"
 )
 
 // shop is a project with a resource for each way of loading, all with child tables.
@@ -84,9 +85,9 @@ func shopProblem(tables dataset, batches int) string {
 func TestKillAtAnyTime(t *testing.T) {
 	onEach(t, func(t *testing.T, b *backend) {
 		random := rand.New(rand.NewPCG(1, 2))
-		for range 3 { // so that first runs are killed too
+		for range testenv.Size(1, 3) { // so that first runs are killed too
 			p, took := shop(b, t), 200*time.Millisecond
-			for batch := range 6 {
+			for batch := range testenv.Size(3, 6) {
 				p.deliver(batch)
 				for range 2 { // the second dies while it recovers
 					run := p.start()
@@ -129,6 +130,7 @@ func TestPlainAppendThatDiedWhileFinishing(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p, failures := shop(b, t), 0
 		for batch, blocks := range []int{4, 16, 0, 1, 3, 8, 24, 64, 600} {
@@ -237,12 +239,12 @@ func TestOverlappingRuns(t *testing.T) {
 		}
 		p := shop(b, t)
 		second, third := p.elsewhere(), p.elsewhere()
-		for batch := range 4 { // one pipeline, from its first run on, also twice in one folder
+		for batch := range testenv.Size(2, 4) { // one pipeline, from its first run on, also twice in one folder
 			p.deliver(batch)
 			all(p.start(), second.start(), third.start(), p.start())
 			p.expectShop(batch + 1)
 		}
-		for range 3 { // two pipelines, one table, and no dataset yet
+		for range testenv.Size(1, 3) { // two pipelines, one table, and no dataset yet
 			p := b.newProject(t)
 			q := p.elsewhere()
 			p.declareFiles(object{"name": "t", "file_glob": "p*", "write_disposition": "merge", "primary_key": "id"})
@@ -259,6 +261,7 @@ func TestOverlappingRuns(t *testing.T) {
 }
 
 func TestInterrupt(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		var hang atomic.Bool
 		waiting := make(chan struct{}, 1)
@@ -288,7 +291,7 @@ func TestInterrupt(t *testing.T) {
 		p.expect("t", "id", "1 2")
 
 		p = shop(b, t) // and at any time: a run that says it succeeded has
-		for batch := range 8 {
+		for batch := range testenv.Size(3, 8) {
 			p.deliver(batch)
 			run := p.start()
 			time.Sleep(time.Duration(batch*batch) * 6 * time.Millisecond)

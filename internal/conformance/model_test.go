@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"silt/internal/schema"
+	"silt/internal/testenv"
 )
 
 // order is a random nested row.
@@ -143,7 +144,7 @@ func spellTables(d dataset) (spelled []string) {
 
 func TestAgainstModel(t *testing.T) {
 	onEach(t, func(t *testing.T, b *backend) {
-		for seed := range uint64(4) {
+		for seed := range uint64(testenv.Size(1, 4)) {
 			random, p := rand.New(rand.NewPCG(seed, 0)), b.newProject(t)
 			var stored []order
 			for step := range 14 {

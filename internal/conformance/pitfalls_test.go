@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"silt/internal/testenv"
 )
 
 // step is a run: its input, and the table afterwards.
@@ -127,6 +129,7 @@ func TestLongNames(t *testing.T) {
 }
 
 func TestMassTie(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p := b.newProject(t)
 		p.declareFiles(object{"name": "t", "incremental": "day"})

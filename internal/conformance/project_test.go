@@ -3,8 +3,6 @@ package conformance
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -54,10 +52,9 @@ type object = map[string]any
 
 // backend is a kind of destination, with what it takes to read it.
 type backend struct {
-	kind     string
-	postgres string
-	engine   *duck.DB
-	deltaRS  *deltaReader
+	kind    string
+	engine  *duck.DB
+	deltaRS *deltaReader
 }
 
 var allKinds = []string{"duckdb", "delta", "parquet", "postgres"}
@@ -74,10 +71,7 @@ func onEach(t *testing.T, test func(*testing.T, *backend), kinds ...string) {
 			must(t, err)
 			t.Cleanup(func() { _ = engine.Close() })
 			b := &backend{kind: kind, engine: engine}
-			switch kind {
-			case "postgres":
-				b.postgres = testenv.Postgres(t)
-			case "delta":
+			if kind == "delta" {
 				b.deltaRS = startDeltaReader(t)
 			}
 			test(t, b)
@@ -102,13 +96,7 @@ func (b *backend) newProject(t testing.TB) *project {
 	case "duckdb":
 		p.location += ".duckdb"
 	case "postgres":
-		name := "db_" + strings.ToLower(rand.Text())
-		db, err := sql.Open("pgx", b.postgres)
-		must(t, err)
-		defer func() { _ = db.Close() }()
-		_, err = db.ExecContext(t.Context(), "CREATE DATABASE "+name)
-		must(t, err)
-		p.location = strings.Replace(b.postgres, "/postgres?", "/"+name+"?", 1)
+		p.location = testenv.Postgres(t)
 	}
 	return p
 }

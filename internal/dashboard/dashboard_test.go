@@ -127,6 +127,7 @@ func TestConsoleOnlyReadsTheDataset(t *testing.T) {
 }
 
 func TestPagesInChromium(t *testing.T) {
+	testenv.Slow(t)
 	chromium := testenv.Tool(t, "chromium")
 	_, address := serve(t)
 	for place, wanted := range map[string][]string{

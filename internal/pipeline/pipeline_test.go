@@ -12,6 +12,7 @@ import (
 
 	"silt/internal/load"
 	"silt/internal/source/sourcetest"
+	"silt/internal/testenv"
 	"silt/runner"
 )
 
@@ -88,6 +89,7 @@ func TestTablesDoNotDependOnTheWorkers(t *testing.T) {
 }
 
 func TestAMassTieKeepsTheStateSmall(t *testing.T) {
+	testenv.Slow(t)
 	for _, hints := range []string{"", "write_disposition: merge, primary_key: id"} {
 		p := project(t, "incremental: day, "+hints)
 		tied := func(count int) string {

@@ -1,7 +1,7 @@
 package testenv
 
 import (
-	"syscall"
+	"context"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +11,10 @@ import (
 	"silt/manifest"
 )
 
+const minioUser, minioPassword, minioRegion = "silt-test-key", "silt-test-secret", "us-east-1"
+
+var minio sharedServer
+
 // S3 is an empty bucket and the way to it.
 type S3 struct {
 	Bucket      string
@@ -18,24 +22,34 @@ type S3 struct {
 	Credentials manifest.Credentials
 }
 
-// MinIO starts an S3 server for the test. Share it between subtests, each in its own folder.
+// MinIO returns an empty bucket of the test's own, on the package's S3 server.
 func MinIO(t testing.TB) S3 {
 	t.Helper()
-	const bucket, user, password, region = "silt", "silt-test-key", "silt-test-secret", "us-east-1"
-	minio := Tool(t, "minio")
-	s := newServer(t)
-	s.env = []string{"MINIO_ROOT_USER=" + user, "MINIO_ROOT_PASSWORD=" + password, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on"}
-	endpoint := "http://" + s.address()
-	client := s3.New(s3.Options{
-		Region: region, BaseEndpoint: &endpoint, UsePathStyle: true, RetryMaxAttempts: 1,
-		Credentials: credentials.NewStaticCredentialsProvider(user, password, ""),
-	})
-	ready := func() error {
-		_, err := client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: aws.String(bucket)})
-		return err
+	program := serverTool(t, "minio")
+	s := minio.get(t, func(s *server) error { return startMinIO(s, program) })
+	bucket := uniqueName()
+	check(t, createBucket(s, bucket))
+	return S3{bucket, "s3://" + bucket, manifest.Credentials{
+		AWSAccessKeyID: minioUser, AWSSecretAccessKey: minioPassword, RegionName: minioRegion, EndpointURL: "http://" + s.address(),
+	}}
+}
+
+func startMinIO(s *server, program string) error {
+	s.env = []string{
+		"MINIO_ROOT_USER=" + minioUser, "MINIO_ROOT_PASSWORD=" + minioPassword,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on",
 	}
-	s.start(syscall.SIGKILL, ready, minio, "server", "--quiet", "--address", s.address(), "data")
-	return S3{bucket, "s3://" + bucket, manifest.Credentials{AWSAccessKeyID: user, AWSSecretAccessKey: password, RegionName: region, EndpointURL: endpoint}}
+	ready := func() error { return createBucket(s, uniqueName()) }
+	return s.run("KILL", ready, program, "server", "--quiet", "--address", s.address(), "data")
+}
+
+func createBucket(s *server, name string) error {
+	client := s3.New(s3.Options{
+		Region: minioRegion, BaseEndpoint: aws.String("http://" + s.address()), UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(minioUser, minioPassword, ""),
+	})
+	_, err := client.CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &name})
+	return err
 }
 
 // Environ gives a program the bucket through the AWS SDK's own variables.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -50,9 +51,25 @@ func Python(t testing.TB, modules ...string) string {
 	python := Tool(t, "python3")
 	const check = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
 	if len(modules) > 0 && exec.Command(python, append([]string{"-c", check}, modules...)...).Run() != nil {
-		Missing(t, "Python with "+filepath.Join(modules...))
+		Missing(t, "Python with "+strings.Join(modules, " and "))
 	}
 	return python
+}
+
+// Size is the size of a long loop or a large input: quick under -short, and otherwise full.
+func Size(quick, full int) int {
+	if testing.Short() {
+		return quick
+	}
+	return full
+}
+
+// Slow leaves a test out under -short.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow, so -short leaves it out")
+	}
 }
 
 // DltPython is the interpreter named by DLT_PYTHON, which has dlt. Without it

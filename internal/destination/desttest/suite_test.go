@@ -25,6 +25,9 @@ func TestFiles(t *testing.T) {
 		"parquet": "", "csv": "{table_name}_{YYYY}{MM}_{load_id}.{ext}", "jsonl": "{schema_name}/{table_name}/day={curr_date}/{file_id}",
 	} {
 		t.Run(format, func(t *testing.T) {
+			if format != "parquet" {
+				testenv.Slow(t)
+			}
 			Run(t, &manifest.Destination{Type: "filesystem", BucketURL: t.TempDir(), LoaderFileFormat: format, Layout: layout})
 		})
 	}

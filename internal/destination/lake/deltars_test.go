@@ -35,6 +35,7 @@ func expect(t *testing.T, got, want string) {
 }
 
 func TestDeltaRSReadsEveryTypeAndTrustsTheStatistics(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	for id := 1; id <= 4; id++ {
@@ -126,7 +127,9 @@ DeltaTable(path + "/checked").alter.add_constraint({"positive": "id > 0"})`)
 
 // Another program commits between the point of no return and the table's log.
 func TestOtherWriterGetsThereFirst(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
+	testenv.Python(t, "deltalake", "pyarrow") // a skip from inside the commit would be a panic
 	const row = `pa.table({"item": ["z"], "_dlt_root_id": ["1:a"], "_dlt_parent_id": ["1:a"], "_dlt_list_idx": [1], "_dlt_id": ["z"]})`
 	for name, c := range map[string]struct {
 		write       load.Write

@@ -93,6 +93,7 @@ func (s server) testZones(t *testing.T) {
 	clock, setZone := "timestamp", "ALTER ROLE CURRENT_USER SET timezone = '%s'"
 	if s.kind == "mysql" {
 		clock, setZone = "datetime", "SET GLOBAL time_zone = '%s'"
+		defer s.exec(t, "SET GLOBAL time_zone = DEFAULT") // other tests use this server
 	}
 	s.exec(t, "CREATE TABLE shifts (began "+clock+")")
 	p := s.project(t, "table: shifts, incremental: began")

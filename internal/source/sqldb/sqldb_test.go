@@ -31,7 +31,8 @@ func start(t testing.TB, kind string) server {
 		driver, address = "pgx", s.url
 	case "mysql":
 		s.url = testenv.MariaDB(t)
-		driver, address = "mysql", strings.NewReplacer("mysql://root@", "root@tcp(", "/test", ")/test?multiStatements=true&sql_mode=ANSI_QUOTES").Replace(s.url)
+		host, database, _ := strings.Cut(strings.TrimPrefix(s.url, "mysql://root@"), "/")
+		driver, address = "mysql", "root@tcp("+host+")/"+database+"?multiStatements=true&sql_mode=ANSI_QUOTES"
 	default:
 		driver, address = "sqlite3", filepath.Join(dir, "in #1.db")
 		s.url = kind + ":///" + address
