@@ -72,6 +72,7 @@ func (p *Project) PopulateCache(ctx context.Context, name string) (*TransformRep
 			return t.Populate(ctx, TransformOptions{}, true)
 		})
 	}
+	defer p.env.Begin()()
 	report, err := transformations.PopulateCache(ctx, c)
 	return report, p.redact(err)
 }
@@ -91,6 +92,7 @@ func (p *Project) FlushCache(ctx context.Context, name string) (*TransformReport
 	case len(users) > 1:
 		return nil, fault.WithHint(fmt.Errorf("cache %s serves %s", c.Config.Name, strings.Join(users, " and ")), "Run `silt transformation NAME flush`.")
 	}
+	defer p.env.Begin()()
 	report, err := transformations.FlushCache(ctx, c)
 	p.masked(report.Warnings)
 	return report, p.redact(err)
@@ -103,6 +105,7 @@ type CacheShell struct {
 
 	project *Project
 	shell   *transformations.Shell
+	end     func() // gives back its share of the memory
 }
 
 // OpenCache opens a cache for SQL. It need not be populated: new.* and input.* are read on demand.
@@ -117,11 +120,13 @@ func (p *Project) OpenCache(ctx context.Context, name string) (*CacheShell, erro
 			return nil, err
 		}
 	}
+	end := p.env.Begin()
 	shell, err := transformations.OpenShell(ctx, c, t)
 	if err != nil {
+		end()
 		return nil, p.redact(err)
 	}
-	return &CacheShell{filepath.Join(filepath.Dir(c.Path()), "history"), p, shell}, nil
+	return &CacheShell{filepath.Join(filepath.Dir(c.Path()), "history"), p, shell, end}, nil
 }
 
 // Query runs a statement. Close its rows before the next.
@@ -131,4 +136,7 @@ func (s *CacheShell) Query(ctx context.Context, statement string) (*sql.Rows, er
 }
 
 // Close lets go of the cache.
-func (s *CacheShell) Close() error { return s.project.redact(s.shell.Close()) }
+func (s *CacheShell) Close() error {
+	defer s.end()
+	return s.project.redact(s.shell.Close())
+}

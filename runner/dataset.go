@@ -52,6 +52,7 @@ type Dataset struct {
 	at      *manifest.Destination
 	stored  *datasets.Dataset
 	reader  *datasets.Reader
+	end     func() // gives back its share of the memory
 }
 
 // Dataset opens a dataset for reading, on its first destination.
@@ -69,15 +70,18 @@ func (p *Project) DatasetOn(ctx context.Context, name, destination string) (*Dat
 	if err != nil {
 		return nil, p.redact(err)
 	}
+	end := p.env.Begin()
 	reader, err := stored.Read(ctx, p.env)
 	if err != nil {
+		end()
 		return nil, p.redact(errors.Join(err, stored.Close()))
 	}
-	return &Dataset{p, at, stored, reader}, nil
+	return &Dataset{p, at, stored, reader, end}, nil
 }
 
 // Close lets go of the dataset. Close its rows and release its readers first.
 func (d *Dataset) Close() error {
+	defer d.end()
 	return d.project.redact(errors.Join(d.reader.Close(), d.stored.Close()))
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"silt/internal/dburl"
+	"silt/internal/duck"
 	"silt/internal/schema"
 	"silt/manifest"
 )
@@ -15,6 +17,7 @@ type job struct {
 	kind   manifest.Entity
 	name   string
 	cache  string
+	holds  []string // the DuckDB files that it keeps open for reading
 	reads  []tableSet
 	writes []tableSet
 	after  []*job
@@ -52,7 +55,7 @@ func (p *Project) jobs() ([]*job, error) {
 	for _, pl := range p.manifest.Pipelines {
 		jobs = append(jobs, &job{
 			kind: manifest.PipelineEntity, name: pl.Name,
-			reads: p.datasetsUnder(pl.Source), writes: []tableSet{p.tableSet(pl.DatasetName, pl.Destination)},
+			holds: p.duckDBSource(pl), reads: p.datasetsUnder(pl.Source), writes: []tableSet{p.tableSet(pl.DatasetName, pl.Destination)},
 		})
 	}
 	for _, t := range p.manifest.Transformations {
@@ -83,6 +86,9 @@ func (p *Project) transformationJob(name string, cache *manifest.Cache) *job {
 			set.tables = append(set.tables, table.Name)
 		}
 		j.reads = append(j.reads, set)
+		if set.at.Type == "duckdb" {
+			j.holds = append(j.holds, set.at.Credentials.URL.Reveal())
+		}
 	}
 	for _, output := range cache.Outputs {
 		set := p.tableSet(output.Dataset, output.Destination)
@@ -92,6 +98,19 @@ func (p *Project) transformationJob(name string, cache *manifest.Cache) *job {
 		j.writes = append(j.writes, set)
 	}
 	return j
+}
+
+// duckDBSource returns the DuckDB file that a pipeline reads, if there is one.
+func (p *Project) duckDBSource(pl *manifest.Pipeline) []string {
+	s, _ := p.forPipeline(pl.Name).source(pl.Source)
+	if s == nil || s.SQL == nil {
+		return nil
+	}
+	address, err := dburl.Parse(p.env.Root, s.SQL.Credentials)
+	if err != nil || address.Driver != "duckdb" {
+		return nil
+	}
+	return []string{address.Database}
 }
 
 // datasetsUnder finds the project's own datasets among the files that a source reads.
@@ -134,12 +153,12 @@ func (j *job) follow(writer *job, strict bool) error {
 	return nil
 }
 
-// excludes reports whether j must not run beside other: a transformation holds its
+// excludes reports whether j must not run beside other: a job holds its
 // cache, and the DuckDB files that it reads, for as long as it runs.
 func (j *job) excludes(other *job) bool {
-	for _, read := range j.reads {
+	for _, held := range j.holds {
 		for _, written := range other.writes {
-			if read.at.Type == "duckdb" && read.at.Credentials.URL == written.at.Credentials.URL {
+			if written.at.Type == "duckdb" && duck.SameFile(held, written.at.Credentials.URL.Reveal()) {
 				return true
 			}
 		}

@@ -17,6 +17,7 @@ type Optimized = destination.Optimized
 // Optimize joins a dataset's small files and deletes those that nothing needs
 // any more. No row changes. on is a destination, or "" for the dataset's first.
 func (p *Project) Optimize(ctx context.Context, name, on string, o OptimizeOptions) (tables []Optimized, err error) {
+	defer p.env.Begin()()
 	stored, err := p.openDataset(ctx, name, on)
 	if err != nil {
 		return nil, p.redact(err)

@@ -28,6 +28,7 @@ func (p *Project) withJob(ctx context.Context, name string, use func(pipeline.Jo
 	if err != nil {
 		return err
 	}
+	defer p.env.Begin()()
 	siblings := p.siblings(declared)
 	p = p.forPipeline(declared.Name)
 	config, missing := p.source(declared.Source)

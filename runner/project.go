@@ -106,7 +106,7 @@ func (p *Project) under(config *profiles.Config) *Project {
 	q := *p
 	q.config, q.manifest = config, config.Project
 	q.env = env.New(config.Root, filepath.Join(config.Root, localFolder, q.manifest.ProfileDir()))
-	q.env.Runtime, q.env.Progress = q.manifest.Runtime, p.progress
+	q.env.Runtime, q.env.Progress, q.env.Parallel = q.manifest.Runtime, p.progress, p.env.Parallel
 	q.env.Log = slog.New(leveled{config.Secrets.Handler(p.log), logLevels[q.manifest.Runtime.LogLevel]})
 	return &q
 }

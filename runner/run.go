@@ -1,13 +1,10 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"silt/manifest"
 )
@@ -52,24 +49,17 @@ func (p *Project) Run(ctx context.Context, o RunOptions) ([]Outcome, error) {
 	if len(jobs) == 0 {
 		return nil, manifest.Problems{{Pos: manifest.Pos{File: p.relative(p.config.File)}, Message: "there is no pipeline or transformation to run"}}
 	}
-	s := &scheduler{jobs: jobs, outcomes: make([]Outcome, len(jobs)), running: map[*job]bool{}, options: o}
-	s.project, s.slots = p.shared(min(cmp.Or(o.Parallel, 4), len(jobs)))
-	s.changed = sync.NewCond(&s.mu)
-	var wg sync.WaitGroup
-	for i := range jobs {
-		wg.Go(func() { s.run(ctx, i) })
-	}
-	wg.Wait()
+	outcomes := newScheduler(p, jobs, o).runAll(ctx)
 	var failed runFailure
-	for i, outcome := range s.outcomes {
+	for i, outcome := range outcomes {
 		if outcome.Status == Failed {
 			failed.names, failed.causes = append(failed.names, jobs[i].String()), append(failed.causes, outcome.Err)
 		}
 	}
 	if failed.names != nil {
-		return s.outcomes, failed
+		return outcomes, failed
 	}
-	return s.outcomes, context.Cause(ctx)
+	return outcomes, context.Cause(ctx)
 }
 
 // runFailure names what failed. The outcomes say why, so its text does not.
@@ -86,74 +76,4 @@ func (f runFailure) Is(target error) bool { return errors.Is(errors.Join(f.cause
 func (f runFailure) As(target any) bool {
 	_, problems := target.(*manifest.Problems)
 	return problems && !slices.ContainsFunc(f.causes, func(err error) bool { return !errors.As(err, target) })
-}
-
-// shared divides a stated memory limit among runs, and returns how many it allows at once.
-func (p *Project) shared(wanted int) (*Project, int) {
-	const least = 512 << 20 // below this a run spills more than sharing gains
-	q, limit := *p, p.env.Runtime.MemoryLimit
-	if limit > 0 {
-		wanted = min(wanted, int(limit/least))
-		q.env.Runtime.MemoryLimit /= manifest.Bytes(max(wanted, 1))
-	}
-	return &q, max(wanted, 1)
-}
-
-type scheduler struct {
-	project *Project
-	jobs    []*job
-	options RunOptions
-	slots   int
-
-	mu       sync.Mutex
-	changed  *sync.Cond
-	running  map[*job]bool
-	outcomes []Outcome
-}
-
-func (s *scheduler) run(ctx context.Context, i int) {
-	j := s.jobs[i]
-	outcome := Outcome{Kind: j.kind, Name: j.name, Status: Skipped}
-	if outcome.Error = s.await(ctx, j); outcome.Error == "" {
-		var err error
-		if j.kind == manifest.PipelineEntity {
-			outcome.Load, err = s.project.RunPipeline(ctx, j.name, PipelineOptions{FullRefresh: s.options.FullRefresh})
-		} else {
-			outcome.Transformation, err = s.project.RunTransformation(ctx, j.name, TransformOptions{FullRefresh: s.options.FullRefresh})
-		}
-		if outcome.Status = Succeeded; err != nil {
-			outcome.Status, outcome.Err, outcome.Error, outcome.Hint = Failed, err, err.Error(), Hint(err)
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.running, j)
-	if s.outcomes[i] = outcome; s.options.Finished != nil {
-		s.options.Finished(outcome)
-	}
-	s.changed.Broadcast()
-}
-
-// await blocks until j may start, or returns why it never will.
-func (s *scheduler) await(ctx context.Context, j *job) (reason string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for ; ctx.Err() == nil; s.changed.Wait() {
-		ready := len(s.running) < s.slots
-		for _, before := range j.after {
-			status := s.outcomes[slices.Index(s.jobs, before)].Status
-			if status == Failed || status == Skipped {
-				return fmt.Sprintf("it needs %s, which %s", before, map[string]string{Failed: "failed", Skipped: "was skipped"}[status])
-			}
-			ready = ready && status == Succeeded
-		}
-		for other := range s.running {
-			ready = ready && !j.excludes(other) && !other.excludes(j)
-		}
-		if ready {
-			s.running[j] = true
-			return ""
-		}
-	}
-	return "the run was interrupted"
 }

@@ -54,6 +54,7 @@ func transforming[T any](p *Project, name string, work func(*transformations.Tra
 	if err != nil {
 		return result, err
 	}
+	defer p.env.Begin()()
 	if result, err = work(t); err != nil {
 		err = fmt.Errorf("transformation %s: %w", t.Config.Name, err)
 	}

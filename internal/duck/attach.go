@@ -24,25 +24,29 @@ const (
 	ReadWrite Mode = true // creates the file and its folder
 )
 
-// ErrLocked means that someone else holds a database file.
-var ErrLocked = errors.New("is in use by another program")
-
 type attachment struct {
 	catalog string
 	users   int
-	unlock  func()
+	lock    *fileLock
 }
-
-// fileLocks order this process's own users of a file, whom the operating
-// system's locks do not tell apart.
-var fileLocks sync.Map
 
 var catalogs atomic.Int64
 
 // Attach opens a database file in the instance and returns its catalog's name.
 // The file is held until every user has called detach, or the instance closes.
-func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Duration, options ...string) (catalog string, detach func() error, err error) {
-	if mode == ReadWrite {
+//
+// It waits that long for another holder of the file, and then fails with ErrLocked.
+// Writers that this process has attached take turns, however long each needs.
+func (db *DB) Attach(
+	ctx context.Context, path string, mode Mode, wait time.Duration, options ...string,
+) (catalog string, detach func() error, err error) {
+	return db.attach(ctx, path, access{mode: mode}, wait, options)
+}
+
+func (db *DB) attach(
+	ctx context.Context, path string, wanted access, wait time.Duration, options []string,
+) (catalog string, detach func() error, err error) {
+	if wanted.mode == ReadWrite {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return "", nil, err
 		}
@@ -54,11 +58,13 @@ func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Dura
 	defer db.mu.Unlock()
 	a := db.attached[path]
 	for deadline := time.Now().Add(wait); a == nil; {
-		a, err = db.tryAttach(ctx, path, mode, options)
+		a, err = db.tryAttach(ctx, path, wanted, options)
 		if err == nil {
 			break
 		}
-		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
+		if errors.Is(err, errCommitting) {
+			deadline = time.Now().Add(wait)
+		} else if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
 			return "", nil, err
 		}
 		select {
@@ -72,32 +78,34 @@ func (db *DB) Attach(ctx context.Context, path string, mode Mode, wait time.Dura
 	return a.catalog, sync.OnceValue(func() error { return db.detach(path) }), nil
 }
 
-func (db *DB) tryAttach(ctx context.Context, path string, mode Mode, options []string) (*attachment, error) {
-	locked := func(holder string) error {
-		err := fault.Passing(fmt.Errorf("%s %w%s", path, ErrLocked, holder))
-		return fault.WithHint(err, "Close that program, or wait for it to finish, and run again.")
+func (db *DB) tryAttach(ctx context.Context, path string, wanted access, options []string) (*attachment, error) {
+	settings := []string{"TYPE duckdb", "READ_ONLY"}
+	if wanted.mode == ReadWrite {
+		settings = []string{"TYPE duckdb", "READ_WRITE"}
 	}
-	stored, _ := fileLocks.LoadOrStore(path, new(sync.RWMutex))
-	lock := stored.(*sync.RWMutex)
-	try, unlock, access := lock.TryRLock, lock.RUnlock, "READ_ONLY"
-	if mode == ReadWrite {
-		try, unlock, access = lock.TryLock, lock.Unlock, "READ_WRITE"
+	a := &attachment{catalog: "silt_db" + strconv.FormatInt(catalogs.Add(1), 10), lock: lockOf(path)}
+	statement := "ATTACH " + Literal(path) + " AS " + a.catalog + " (" + strings.Join(append(settings, options...), ", ") + ")"
+	err := a.lock.acquire(path, wanted, func() error { return explainAttach(path, db.Run(ctx, statement)) })
+	if err != nil {
+		return nil, err
 	}
-	if !try() {
-		return nil, locked("")
-	}
-	a := &attachment{catalog: "silt_db" + strconv.FormatInt(catalogs.Add(1), 10), unlock: unlock}
-	err := db.Run(ctx, "ATTACH "+Literal(path)+" AS "+a.catalog+" ("+strings.Join(append([]string{"TYPE duckdb", access}, options...), ", ")+")")
+	return a, nil
+}
+
+func explainAttach(path string, err error) error {
 	if err == nil {
-		return a, nil
+		return nil
 	}
-	unlock()
-	if text := err.Error(); strings.Contains(text, "Could not set lock") {
-		_, holder, _ := strings.Cut(text, "held in ")
-		holder, _, _ = strings.Cut(holder, ". ")
-		return nil, locked(": " + holder)
+	if !strings.Contains(err.Error(), "Could not set lock") {
+		return fmt.Errorf("open %s: %w", path, err)
 	}
-	return nil, fmt.Errorf("open %s: %w", path, err)
+	locked := fmt.Errorf("%s %w by another program", path, ErrLocked)
+	_, holder, _ := strings.Cut(err.Error(), "held in ")
+	holder, _, _ = strings.Cut(holder, ". ")
+	if holder != "" && !strings.Contains(holder, "PID -1") { // a pinned lock names no process
+		locked = fmt.Errorf("%w: %s", locked, holder)
+	}
+	return fault.WithHint(fault.Passing(locked), "Close that program, or wait for it to finish, and run again.")
 }
 
 func (db *DB) detach(path string) error {
@@ -110,7 +118,7 @@ func (db *DB) detach(path string) error {
 	if a.users--; a.users > 0 {
 		return nil
 	}
-	defer a.unlock()
+	defer a.lock.release()
 	delete(db.attached, path)
 	return db.Run(context.Background(), "DETACH "+a.catalog)
 }

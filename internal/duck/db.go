@@ -8,9 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
+	"reflect"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,77 +20,52 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"silt/internal/env"
-	"silt/internal/load"
 )
 
 // DB is a DuckDB instance. Statements run on any of its connections, so use
 // Conn for a transaction or for temporary tables. Sessions are in UTC.
 type DB struct {
 	*sql.DB
-	handle api.Database // the same instance, for Arrow
-	spill  string
-	free   func()
-	use    atomic.Pointer[string] // the statement that picks the default catalog
+	handle  api.Database // the same instance, for Arrow
+	scratch *env.Scratch
+	use     atomic.Pointer[string] // the statement that picks the default catalog
 
 	mu       sync.Mutex
 	attached map[string]*attachment
 }
 
-// freeNames are spellings of "duckdb::memory:". Arrow needs the instance's C
-// handle, which the driver gives up only through its cache of named instances.
-// Its URL parser refuses DuckDB's usual ":memory:name", so letter case tells
-// the 64 instances that may be open at once apart.
-var freeNames = sync.OnceValue(func() chan string {
-	names := make(chan string, 1<<6)
-	for capitals := range cap(names) {
-		name := []byte("duckdb::memory:")
-		for i := range 6 {
-			name[i] -= byte(capitals>>i&1) * ('a' - 'A')
-		}
-		names <- string(name)
-	}
-	return names
-})
-
 // Open starts an instance with an empty database in memory. It keeps to the
-// run's cores and memory, and spills to a folder of its own under e.Dir.
+// run's cores and memory, and spills to a scratch folder.
 func Open(e env.Env) (*DB, error) {
-	db := &DB{attached: map[string]*attachment{}}
-	db.spill = filepath.Join(e.Dir, load.FileName("spill", "tmp"))
-	if err := os.MkdirAll(e.Dir, 0o700); err != nil {
+	scratch, err := e.NewScratch()
+	if err != nil {
 		return nil, err
 	}
+	db := &DB{scratch: scratch, attached: map[string]*attachment{}}
 	settings := url.Values{
 		"duckdb_api":                   {"go"},
 		"autoinstall_known_extensions": {"false"},
 		"autoload_known_extensions":    {"false"},
 		"enable_external_file_cache":   {"false"}, // files are local, and the system caches them
-		"threads":                      {strconv.Itoa(e.Workers())},
-		"temp_directory":               {db.spill},
+		"threads":                      {strconv.Itoa(e.EngineThreads())},
+		"temp_directory":               {filepath.Join(scratch.Dir, "spill")},
 		"memory_limit":                 {strconv.FormatInt(e.EngineMemory(), 10) + "B"},
 	}
-	name := <-freeNames()
-	db.free = sync.OnceFunc(func() { freeNames() <- name })
-	connector, err := duckdb.NewConnector(name+"?"+settings.Encode(), func(conn driver.ExecerContext) error {
+	connector, err := duckdb.NewConnector("?"+settings.Encode(), func(conn driver.ExecerContext) error {
 		_, err := conn.ExecContext(context.Background(), db.setup(), nil)
 		return err
 	})
 	if err != nil {
-		db.free()
-		return nil, fmt.Errorf("start DuckDB: %w", err)
+		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), scratch.Remove())
 	}
-	db.DB = sql.OpenDB(connector)
-	var config api.Config
-	api.CreateConfig(&config)
-	defer api.DestroyConfig(&config)
-	for key := range settings {
-		api.SetConfig(config, key, settings.Get(key))
-	}
-	var message string
-	if api.GetOrCreateFromCache(duckdb.GetInstanceCache(), name, &db.handle, config, &message) == api.StateError {
-		return nil, errors.Join(errors.New("start DuckDB: "+message), db.Close())
-	}
+	db.DB, db.handle = sql.OpenDB(connector), handleOf(connector)
 	return db, nil
+}
+
+// handleOf reads the instance's C handle, which Arrow needs and the driver keeps to itself.
+// The driver's cache of named instances would give it up too, but the driver cannot name one that is in memory.
+func handleOf(connector *duckdb.Connector) api.Database {
+	return api.Database{Ptr: reflect.ValueOf(connector).Elem().FieldByName("db").FieldByName("Ptr").UnsafePointer()}
 }
 
 // OpenFile starts an instance whose default database is a file. It waits that
@@ -99,7 +75,7 @@ func OpenFile(ctx context.Context, e env.Env, path string, mode Mode, wait time.
 	if err != nil {
 		return nil, err
 	}
-	catalog, _, err := db.Attach(ctx, path, mode, wait)
+	catalog, _, err := db.attach(ctx, path, access{mode: mode, session: true}, wait, nil)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -128,15 +104,20 @@ func (db *DB) Run(ctx context.Context, query string, args ...any) error {
 // Close ends the instance and lets go of its files.
 func (db *DB) Close() error {
 	err := db.DB.Close()
-	api.Close(&db.handle)
-	db.free()
+	db.handle = api.Database{}
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for path, a := range db.attached {
-		a.unlock()
+		a.lock.release()
 		delete(db.attached, path)
 	}
-	return errors.Join(err, os.RemoveAll(db.spill))
+	return errors.Join(err, db.scratch.Remove())
+}
+
+// IsOutOfMemory reports whether a statement failed because it could not keep to the instance's memory limit.
+func IsOutOfMemory(err error) bool {
+	// Layers above restate DuckDB's errors, so only the text is sure to arrive.
+	return err != nil && strings.Contains(strings.ToLower(err.Error()), "out of memory")
 }
 
 // Discard closes a connection for good, and its temporary tables with it.

@@ -77,26 +77,14 @@ func TestAFileHasOneWriter(t *testing.T) {
 	}
 }
 
-func TestInstancesShareNothingAndLeaveNoFile(t *testing.T) {
+func TestAnyNumberOfInstancesShareNothingAndLeaveNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	e := env.New("", t.TempDir())
-	for range 3 { // more in all than there are names
-		var open []*duck.DB
-		for range 24 {
-			db, err := duck.Open(e)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := db.Run(t.Context(), "CREATE TABLE mine AS SELECT 1"); err != nil {
-				t.Fatal(err)
-			}
-			open = append(open, db)
-		}
-		for _, db := range open {
-			if err := db.Close(); err != nil {
-				t.Error(err)
-			}
-		}
+	for range 70 {
+		db, err := duck.Open(e)
+		must(t, err)
+		t.Cleanup(func() { must(t, db.Close()) })
+		must(t, db.Run(t.Context(), "CREATE TABLE mine AS SELECT 1"))
 	}
 	if left, _ := filepath.Glob("*"); len(left) > 0 {
 		t.Errorf("files were left behind: %v", left)

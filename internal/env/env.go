@@ -4,6 +4,7 @@ package env
 import (
 	"log/slog"
 	"runtime"
+	"sync"
 
 	"silt/manifest"
 )
@@ -15,6 +16,8 @@ type Env struct {
 	Runtime  manifest.Runtime
 	Log      *slog.Logger
 	Progress Progress
+	// Parallel is how many runs, with this one, a scheduler may have going at once while it lasts. 0 is as 1.
+	Parallel int
 }
 
 // New returns an Env that is silent and uses every core.
@@ -30,9 +33,13 @@ func (e Env) Workers() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-// EngineMemory is what one DuckDB instance may use, in bytes, before it spills
-// to disk. The rest of the run's memory is for silt and for what DuckDB does not count.
-func (e Env) EngineMemory() int64 { return e.Memory() * 6 / 10 }
+// Begin announces a run, or a dataset that is open for queries, until end is called.
+// It takes a share of the process's memory, and deletes the scratch folders of killed runs.
+func (e Env) Begin() (end func()) {
+	e.sweep()
+	running.Add(1)
+	return sync.OnceFunc(func() { running.Add(-1) })
+}
 
 // Progress shows long work to a user. Its methods may be called from any goroutine.
 type Progress interface {

@@ -5,12 +5,24 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
-// memoryPerWorker sizes the default: DuckDB needs about this much to keep a core busy.
-const memoryPerWorker = 512 << 20
+const (
+	// memoryPerWorker sizes the default: DuckDB needs about this much to keep a core busy.
+	memoryPerWorker = 512 << 20
+	// memoryPerSharedThread is what a DuckDB thread makes do with when runs share the memory.
+	memoryPerSharedThread = 128 << 20
+	// leastUnplannedShare keeps many open datasets, most of them idle, from starving the next run.
+	leastUnplannedShare = 256 << 20
+	// leastShare is what DuckDB needs to do anything.
+	leastShare = 64_000_000
+)
 
-// Memory is what the run should stay within, in bytes.
+// running counts the runs of this process that have begun and not ended.
+var running atomic.Int64
+
+// Memory is what the process should stay within, in bytes.
 func (e Env) Memory() int64 {
 	if e.Runtime.MemoryLimit > 0 {
 		return int64(e.Runtime.MemoryLimit)
@@ -20,6 +32,27 @@ func (e Env) Memory() int64 {
 		return min(wanted, limit)
 	}
 	return wanted
+}
+
+// MemoryShare is this run's part of Memory, as things stand.
+func (e Env) MemoryShare() int64 {
+	total := e.Memory()
+	planned := max(total/int64(max(e.Parallel, 1)), leastShare)
+	actual := max(total/max(running.Load(), 1), leastUnplannedShare)
+	return min(total, planned, actual)
+}
+
+// EngineMemory is what one DuckDB instance may use, in bytes, before it spills
+// to disk. The rest of the run's share is for silt and for what DuckDB does not count.
+func (e Env) EngineMemory() int64 { return e.MemoryShare() * 6 / 10 }
+
+// EngineThreads is how many threads a DuckDB instance gets. Each needs memory, so a small share gets fewer.
+func (e Env) EngineThreads() int {
+	share := e.MemoryShare()
+	if share == e.Memory() {
+		return e.Workers()
+	}
+	return min(e.Workers(), max(int(share/memoryPerSharedThread), 1))
 }
 
 // containerMemory is the control group's limit, or 0 if there is none.

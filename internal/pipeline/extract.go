@@ -62,7 +62,7 @@ func (x *extraction) read(ctx context.Context, splits []source.Split) error {
 	}
 	workers := x.job.Env.Workers()
 	group, ctx := errgroup.WithContext(ctx)
-	work, waiting := make(chan *piece, 1), newBacklog(int(x.job.Env.Memory()/4))
+	work, waiting := make(chan *piece, 1), newBacklog(int(x.job.Env.MemoryShare()/4))
 	for range workers {
 		group.Go(func() error {
 			for w := x.newWorker(); ; {

@@ -4,18 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"silt/internal/cursor"
 	"silt/internal/destination"
-	"silt/internal/load"
 	"silt/internal/record"
 	"silt/internal/schema"
 	"silt/internal/source"
 )
 
-// resume starts an extraction from the plan, in a local folder of its own.
+// resume starts an extraction from the plan, in a scratch folder.
 func (s Shared) resume(ctx context.Context, work func(*extraction, *plan) error) (err error) {
 	var p plan
 	if err := s.get(ctx, "plan", &p); err != nil {
@@ -27,12 +25,17 @@ func (s Shared) resume(ctx context.Context, work func(*extraction, *plan) error)
 			return err
 		}
 	}
+	scratch, err := s.Job.Env.NewScratch()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = scratch.Remove() }() // what stays is swept later, and must not fail a load that is committed
 	x, err := begin(ctx, &s.Job, head, p.LoadID, p.Done)
 	if err != nil {
 		return err
 	}
-	x.parts, x.inputs, x.stage.dir = s.Parts, p.Inputs, filepath.Join(s.Job.Env.Dir, "tasks", load.FileName(p.LoadID, "tmp"))
-	defer func() { err = errors.Join(err, x.end(), os.RemoveAll(x.stage.dir)) }()
+	x.parts, x.inputs, x.stage.dir = s.Parts, p.Inputs, scratch.Dir
+	defer func() { err = errors.Join(err, x.end()) }()
 	return work(x, &p)
 }
 

@@ -1,6 +1,8 @@
 package duckdb
 
 import (
+	"context"
+
 	"silt/internal/load"
 	"silt/internal/parquet"
 	"silt/internal/schema"
@@ -37,15 +39,17 @@ func blockSizeFor(columns int) int {
 
 // Storage names each column's compression where the first rows leave no doubt.
 // Left to itself DuckDB tries every method on every row group, which is a third of a load's time.
-func (dialect) Storage(t *load.Table) map[string]string {
+func (d dialect) Storage(t *load.Table) map[string]string {
 	if t.Rows()*int64(len(t.Def.Columns)) < telling {
 		return nil
 	}
 	varied, methods := parquet.Varied(t.Files[0].Path), map[string]string{}
+	textMethods := d.hasTextMethods()
 	for _, c := range t.Def.Columns {
 		isVaried, known := varied[c.Name]
 		switch text := c.Type == schema.Text || c.Type == schema.JSON; {
 		case !known || c.Type == schema.Binary || c.Type == schema.Decimal && c.Precision > 18:
+		case text && !textMethods:
 		case text && isVaried:
 			methods[c.Name] = "USING COMPRESSION fsst"
 		case text:
@@ -56,4 +60,12 @@ func (dialect) Storage(t *load.Table) map[string]string {
 		}
 	}
 	return methods
+}
+
+// hasTextMethods reports whether the file takes fsst and dictionary. Storage version 1.3 has one method in place of both.
+// A file whose version cannot be read gets no hint, which is never wrong.
+func (d dialect) hasTextMethods() bool {
+	const query = "SELECT tags['storage_version'] IN ('v1.0.0+', 'v1.2.0+') FROM duckdb_databases() WHERE database_name = ?"
+	var older bool
+	return d.conn.QueryRowContext(context.Background(), query, d.catalog).Scan(&older) == nil && older
 }

@@ -4,20 +4,15 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
-	"time"
 
-	"silt/internal/delta"
 	"silt/internal/duck"
 	"silt/internal/env"
 )
 
-const workPattern = "commit.*.tmp"
-
-// engine is DuckDB and a working folder, both made when first needed. Its
+// engine is DuckDB and a scratch folder, both made when first needed. Its
 // statements share one connection, and so run one at a time.
 type engine struct {
 	settings env.Env
@@ -27,9 +22,9 @@ type engine struct {
 	conn    *sql.Conn
 	ordered bool
 
-	naming sync.Mutex
-	dir    string
-	names  int
+	naming  sync.Mutex
+	scratch *env.Scratch
+	names   int
 }
 
 // use runs statements. ordered makes them keep the order of rows, at a cost in time and memory.
@@ -83,21 +78,17 @@ func (e *engine) newName() string {
 	return fmt.Sprint("_silt_lake", e.names)
 }
 
-// newPath returns a free path in the working folder.
+// newPath returns a free path in the scratch folder.
 func (e *engine) newPath() (_ string, err error) {
 	name := e.newName()
 	e.naming.Lock()
 	defer e.naming.Unlock()
-	if e.dir == "" {
-		if err := os.MkdirAll(e.settings.Dir, 0o700); err != nil {
-			return "", err
-		}
-		removeOlder(e.settings.Dir, workPattern, delta.InFlight) // what killed runs left
-		if e.dir, err = os.MkdirTemp(e.settings.Dir, workPattern); err != nil {
+	if e.scratch == nil {
+		if e.scratch, err = e.settings.NewScratch(); err != nil {
 			return "", err
 		}
 	}
-	return filepath.Join(e.dir, name), nil
+	return filepath.Join(e.scratch.Dir, name), nil
 }
 
 func (e *engine) stop() {
@@ -107,19 +98,5 @@ func (e *engine) stop() {
 	if e.db != nil {
 		_ = e.db.Close()
 	}
-	if e.dir != "" {
-		_ = os.RemoveAll(e.dir)
-	}
-}
-
-func removeOlder(dir, pattern string, age time.Duration) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
-			continue
-		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age {
-			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
-		}
-	}
+	_ = e.scratch.Remove()
 }

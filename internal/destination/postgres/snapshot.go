@@ -13,6 +13,7 @@ import (
 	"silt/internal/destination"
 	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
+	"silt/internal/env"
 	"silt/internal/pg"
 	"silt/internal/schema"
 )
@@ -21,7 +22,7 @@ import (
 type snapshot struct {
 	*session
 	catalog *sqldb.Catalog
-	dir     string
+	scratch *env.Scratch
 	fetched map[string]string // by query
 }
 
@@ -40,7 +41,7 @@ func (d *Destination) Snapshot(ctx context.Context, _ *duck.DB, pipeline string)
 
 func (s *snapshot) Head() *destination.Head { return s.catalog.Head }
 
-func (s *snapshot) Close() error { return errors.Join(duck.Discard(s.Conn), os.RemoveAll(s.dir)) }
+func (s *snapshot) Close() error { return errors.Join(duck.Discard(s.Conn), s.scratch.Remove()) }
 
 func (s *snapshot) Loads(ctx context.Context) ([]destination.Load, error) {
 	loads, err := s.Session.Loads(ctx, s.catalog)
@@ -109,12 +110,12 @@ func (s *snapshot) fetch(ctx context.Context, table string, loads []string, limi
 
 // copyOut saves a query's rows as CSV. Their first column is a constant, so that no line is blank.
 func (s *snapshot) copyOut(ctx context.Context, query string, def *schema.Table) (_ string, err error) {
-	if s.dir == "" {
-		if s.dir, err = os.MkdirTemp(s.env.Dir, "postgres-*"); err != nil {
+	if s.scratch == nil {
+		if s.scratch, err = s.env.NewScratch(); err != nil {
 			return "", err
 		}
 	}
-	file, err := os.CreateTemp(s.dir, "*.csv")
+	file, err := os.CreateTemp(s.scratch.Dir, "*.csv")
 	if err != nil {
 		return "", err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
@@ -28,12 +27,12 @@ func (s *Source) Read(ctx context.Context, _ source.Run, split source.Split, sin
 	if err != nil {
 		return err
 	}
-	downloads, err := os.MkdirTemp(s.env.Dir, "delta.*.tmp")
+	downloads, err := s.env.NewScratch()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(downloads) }()
-	scan, err := s.fetch(ctx, p, downloads)
+	defer func() { _ = downloads.Remove() }()
+	scan, err := s.fetch(ctx, p, downloads.Dir)
 	if err != nil {
 		return err
 	}
