@@ -13,7 +13,6 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"silt/internal/pool"
-	"silt/internal/schema"
 )
 
 // pageBytes keeps most pages under 64 KB, for which snappy has a quicker encoder.
@@ -44,6 +43,7 @@ type encoder struct {
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
+// encode uses only the plain and dictionary encodings. Some common readers, such as Spark 3.2, have no others.
 func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
@@ -68,8 +68,6 @@ func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 		if err := writeDictionary(k, e, snappy); err != nil {
 			return err
 		}
-	} else if snappy && (c.Def.Type == schema.Bigint || c.Def.Type == schema.Timestamp) && c.width == 8 {
-		encoding = parquet.Encodings.DeltaBinaryPacked
 	}
 	if encoding == parquet.Encodings.Plain && !snappy {
 		k.data = pool.Get(size + size/64 + rows/8)
@@ -86,8 +84,6 @@ func (k *chunk) encode(c *Column, rows int, snappy bool) error {
 		switch {
 		case encoding == parquet.Encodings.RLEDict:
 			e.page = e.appendIndexes(e.page, e.indexes[offset:end])
-		case encoding == parquet.Encodings.DeltaBinaryPacked:
-			e.page = appendDeltas(e.page, c.data[8*offset:8*end])
 		case c.width == 1:
 			e.page = appendBits(e.page, c.data[offset:end])
 		default:

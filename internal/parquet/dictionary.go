@@ -69,3 +69,18 @@ func (d *dictionary) appendIndexes(dst []byte, indexes []uint16) []byte {
 	}
 	return appendPacked(binary.AppendUvarint(dst, uint64(len(indexes)+7)/8<<1|1), indexes, uint(width))
 }
+
+// appendPacked adds values of so many bits each, in whole groups of eight.
+func appendPacked(dst []byte, values []uint16, width uint) []byte {
+	end := len(dst) + (len(values)+7)/8*int(width)
+	var pending uint64
+	var filled uint
+	for _, v := range values {
+		pending |= uint64(v) << filled
+		if filled += width; filled >= 64 {
+			filled -= 64
+			dst, pending = binary.LittleEndian.AppendUint64(dst, pending), uint64(v)>>(width-filled)
+		}
+	}
+	return append(binary.LittleEndian.AppendUint64(dst, pending), make([]byte, 16)...)[:end]
+}

@@ -293,3 +293,19 @@ func TestARowWithALongListIsTakenBackWhole(t *testing.T) {
 	p.Want("SELECT count(*), count(n), sum(n), sum(k) FROM t__l", "2|1|7|8")
 	p.WantTypes("t__l", "n BIGINT; k BIGINT")
 }
+
+func TestStoredParquetHasOnlyEncodingsThatEveryReaderTakes(t *testing.T) {
+	p := project(t, "")
+	p.Write("dlt_project.yml", `
+		sources: {src: {type: filesystem, bucket_url: in, resources: [{name: t, write_disposition: merge, primary_key: id}]}}
+		destinations: {lake: {type: delta, bucket_url: lake}}
+		pipelines: {p: {source: src, destination: lake, dataset_name: ds}}`)
+	for _, rows := range []int{5000, 10} { // the second run rewrites the file of the first
+		p.Write("in/a.jsonl", lines(rows, func(i int) string {
+			return fmt.Sprintf(`{"id":%d,"at":"2026-01-01T00:00:00.%06[1]dZ","x":%[1]d.5,"s":"%[1]d","few":%d,"b":true}`, i, i%3)
+		}))
+		p.Run()
+	}
+	p.Want(fmt.Sprintf(`SELECT count(DISTINCT file_name), string_agg(DISTINCT e) FILTER (e NOT IN ('PLAIN', 'PLAIN_DICTIONARY', 'RLE_DICTIONARY', 'RLE')) IS NULL
+		FROM (SELECT file_name, unnest(string_split(encodings, ', ')) AS e FROM parquet_metadata('%s/lake/ds/t/*.parquet'))`, p.Dir), "3|true")
+}
