@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"silt/internal/store"
 )
@@ -49,7 +52,7 @@ func (s *Snapshot) Garbage(ctx context.Context, retention time.Duration) ([]stor
 	if err != nil {
 		return nil, err
 	}
-	now, removedAt, live := time.Now(), map[string]time.Time{}, map[string]bool{}
+	now, live := time.Now(), map[string]bool{}
 	for _, f := range s.files {
 		key, err := s.Key(*f.File)
 		if err != nil {
@@ -57,21 +60,76 @@ func (s *Snapshot) Garbage(ctx context.Context, retention time.Duration) ([]stor
 		}
 		live[key] = true
 	}
-	for _, removed := range s.tombstones {
-		if key, err := s.Key(File{Path: removed.Path}); err == nil {
-			removedAt[key] = time.UnixMilli(removed.Deleted)
-		}
+	removals, err := s.removals(ctx, objects, retention)
+	if err != nil {
+		return nil, err
 	}
-	garbage := s.expiredLog(objects, now.Add(-s.duration("delta.logRetentionDuration", defaultLogRetention)))
+	// The log must outlast the files, since it alone says when they were removed.
+	logRetention := max(s.duration("delta.logRetentionDuration", defaultLogRetention), retention)
+	garbage := s.expiredLog(objects, now.Add(-logRetention))
 	for _, o := range objects {
 		if live[o.Key] || !isDataFile(strings.TrimPrefix(o.Key, s.Dir)) {
 			continue
 		}
-		if at, removed := removedAt[o.Key]; removed && now.Sub(at) >= retention || !removed && now.Sub(o.Modified) > max(retention, InFlight) {
+		at, removed := removals.at[o.Key]
+		if removed && now.Sub(at) >= retention || !removed && removals.complete && now.Sub(o.Modified) > max(retention, InFlight) {
 			garbage = append(garbage, o)
 		}
 	}
 	return garbage, nil
+}
+
+// removals are the times at which files left a table.
+type removals struct {
+	at       map[string]time.Time // by key
+	complete bool                 // a file that is not listed did not leave within the retention
+}
+
+// removals starts from the tombstones. A checkpoint drops those past the table's
+// own retention, so for a longer one it also reads the commits of that time.
+func (s *Snapshot) removals(ctx context.Context, objects []store.Object, retention time.Duration) (removals, error) {
+	found := removals{at: map[string]time.Time{}, complete: retention <= s.Retention()}
+	note := func(removed tombstone) {
+		if key, err := s.Key(File{Path: removed.Path}); err == nil && time.UnixMilli(removed.Deleted).After(found.at[key]) {
+			found.at[key] = time.UnixMilli(removed.Deleted)
+		}
+	}
+	for _, removed := range s.tombstones {
+		note(removed)
+	}
+	if found.complete {
+		return found, nil
+	}
+	var noting sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readsAtOnce)
+	for _, o := range objects {
+		version, suffix, ok := logFile(o.Key)
+		if !ok || suffix != ".json" || o.Key != s.logKey(version, suffix) {
+			continue
+		}
+		earlier := time.Since(o.Modified) > retention
+		if found.complete = found.complete || earlier || version == 0; earlier {
+			continue
+		}
+		group.Go(func() error {
+			text, err := store.Read(ctx, s.Store, o.Key)
+			if err != nil {
+				return err
+			}
+			actions, err := decodeActions(text)
+			noting.Lock()
+			defer noting.Unlock()
+			for _, a := range actions {
+				if a.Remove != nil {
+					note(*a.Remove)
+				}
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return found, s.wrap(err)
 }
 
 // isDataFile is false for what the protocol hides: names that begin with a dot,
