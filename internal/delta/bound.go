@@ -60,10 +60,7 @@ func (b *bound) compare(other *bound) int {
 // spell returns the bound as the log holds it, or nil if it cannot.
 func (b *bound) spell(field Field, logical pqschema.LogicalType, upper bool) any {
 	if b.float != nil {
-		if math.IsInf(*b.float, 0) || math.IsNaN(*b.float) {
-			return nil
-		}
-		return *b.float
+		return finite(*b.float)
 	}
 	if b.number == nil {
 		if field.TypeName() != "string" {
@@ -94,6 +91,14 @@ func (b *bound) spell(field Field, logical pqschema.LogicalType, upper bool) any
 		return nil
 	}
 	return json.Number(strconv.FormatInt(n, 10))
+}
+
+// finite returns nil for a number that JSON cannot hold.
+func finite(number float64) any {
+	if math.IsInf(number, 0) || math.IsNaN(number) {
+		return nil
+	}
+	return number
 }
 
 // decimalBound rounds outwards, to as many digits as survive a float.

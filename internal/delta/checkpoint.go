@@ -47,7 +47,7 @@ func (t Table) Checkpoint(ctx context.Context, version int64) error {
 		return err
 	}
 	header, files := s.state()
-	content, err := encodeCheckpoint(header, files)
+	content, err := encodeCheckpoint(header, files, s.addLayout(files))
 	if err == nil {
 		err = t.Store.Put(ctx, t.logKey(version, ".checkpoint.parquet"), bytes.NewReader(content))
 	}
@@ -90,12 +90,15 @@ func (s *Snapshot) state() (header, files []action) {
 }
 
 // encodeCheckpoint gives the header a row group of its own, so that it can be read alone.
-func encodeCheckpoint(header, files []action) ([]byte, error) {
+func encodeCheckpoint(header, files []action, layout addLayout) ([]byte, error) {
 	row := codecOf(reflect.TypeFor[action]())
 	builder := array.NewStructBuilder(memory.DefaultAllocator, row.typ.(*arrow.StructType))
 	defer builder.Release()
 	var out bytes.Buffer
-	columns := arrow.NewSchema(row.typ.(*arrow.StructType).Fields(), nil)
+	fields := row.typ.(*arrow.StructType).Fields()
+	add, _ := row.typ.(*arrow.StructType).FieldIdx("add")
+	fields[add].Type = layout.typeOf(fields[add].Type.(*arrow.StructType))
+	columns := arrow.NewSchema(fields, nil)
 	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithStats(false))
 	w, err := pqarrow.NewFileWriter(columns, &out, properties, pqarrow.DefaultWriterProps())
 	if err != nil {
@@ -106,7 +109,12 @@ func encodeCheckpoint(header, files []action) ([]byte, error) {
 			row.write(builder, reflect.ValueOf(a))
 		}
 		rows := builder.NewStructArray()
-		batch := array.RecordFromStructArray(rows, columns)
+		values := make([]arrow.Array, len(fields))
+		for i := range values {
+			values[i] = rows.Field(i)
+		}
+		values[add] = layout.arrange(values[add].(*array.Struct), actions)
+		batch := array.NewRecordBatch(columns, values, int64(len(actions)))
 		err = errors.Join(err, w.Write(batch))
 		batch.Release()
 		rows.Release()
@@ -132,7 +140,7 @@ func (t Table) readCheckpoint(ctx context.Context, o store.Object, detail Detail
 	for i := range footer.MetaData().Schema.NumColumns() {
 		path := footer.MetaData().Schema.Column(i).ColumnPath()
 		inHeader := path[0] == "txn" || path[0] == "metaData" || path[0] == "protocol"
-		if len(path) > 1 && !strings.HasSuffix(path[1], "_parsed") && (inHeader || detail == WithFiles) {
+		if len(path) > 1 && (path[1] == parsedStats || !strings.HasSuffix(path[1], "_parsed")) && (inHeader || detail == WithFiles) {
 			leaves = append(leaves, i)
 		}
 	}
@@ -155,6 +163,7 @@ func (t Table) readCheckpoint(ctx context.Context, o store.Object, detail Detail
 		for i := range rows.Len() {
 			read(i, reflect.ValueOf(&actions[first+i]).Elem())
 		}
+		recoverStats(rows, actions[first:])
 		rows.Release()
 	}
 	if err := batches.Err(); !errors.Is(err, io.EOF) {

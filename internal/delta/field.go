@@ -27,6 +27,9 @@ type dataType struct {
 	Element json.RawMessage `json:"elementType,omitempty"`
 	Key     json.RawMessage `json:"keyType,omitempty"`
 	Value   json.RawMessage `json:"valueType,omitempty"`
+
+	NullElements *bool `json:"containsNull,omitempty"`
+	NullValues   *bool `json:"valueContainsNull,omitempty"`
 }
 
 var (
@@ -69,14 +72,25 @@ func ParquetField(c schema.Column) Field {
 // TypeName is the name of a primitive type, or the JSON of a nested one.
 func (f Field) TypeName() string { return strings.Trim(string(f.Type), `"`) }
 
+// nested describes the field's type if that is nested, and is empty otherwise.
+func (f Field) nested() (t dataType) {
+	if !strings.HasPrefix(string(f.Type), "{") || json.Unmarshal(f.Type, &t) != nil {
+		return dataType{}
+	}
+	return t
+}
+
+// isOrdered is false for the primitive types that have no bounds in statistics.
+func (f Field) isOrdered() bool { return f.TypeName() != "boolean" && f.TypeName() != "binary" }
+
 // DuckType is the DuckDB type of the field's values, or "" if it has none.
 func (f Field) DuckType() string {
 	var precision, scale int
 	if n, _ := fmt.Sscanf(strings.ReplaceAll(f.TypeName(), " ", ""), "decimal(%d,%d)", &precision, &scale); n == 2 {
 		return fmt.Sprintf("DECIMAL(%d,%d)", precision, scale)
 	}
-	var nested dataType
-	if !strings.HasPrefix(string(f.Type), "{") || json.Unmarshal(f.Type, &nested) != nil {
+	nested := f.nested()
+	if nested.Type == "" {
 		return duckTypes[f.TypeName()]
 	}
 	known := true

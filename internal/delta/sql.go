@@ -89,8 +89,10 @@ func (s Scan) partitionValue(f Field) string {
 func PartitionText(f Field) string {
 	name := duck.Ident(f.Name)
 	switch f.TypeName() {
-	case "timestamp", "timestamp_ntz":
-		return "strftime(CAST(" + name + " AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')"
+	case "timestamp": // without the Z, Spark would read it in its own time zone
+		return "strftime(CAST(" + name + " AS TIMESTAMP), '%Y-%m-%dT%H:%M:%S.%fZ')"
+	case "timestamp_ntz":
+		return "strftime(" + name + ", '%Y-%m-%d %H:%M:%S.%f')"
 	case "binary":
 		return "decode(" + name + ")"
 	case "double", "float":

@@ -93,8 +93,7 @@ func (f Footer) Stats(fields Fields) Stats {
 			s.Nulls[field.Name] = rows
 		} else if column := f.meta.Schema.ColumnIndexByName(field.Name); column >= 0 {
 			f.gather(s, field, column)
-			unordered := field.TypeName() == "boolean" || field.TypeName() == "binary"
-			s.partial = s.partial || !unordered && s.Min[field.Name] == nil && s.Nulls[field.Name] != any(rows)
+			s.partial = s.partial || field.isOrdered() && s.Min[field.Name] == nil && s.Nulls[field.Name] != any(rows)
 		}
 	}
 	return s

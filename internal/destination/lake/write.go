@@ -43,6 +43,9 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 	if err != nil {
 		return nil, err
 	}
+	if err := t.checkStructs(); err != nil {
+		return nil, fmt.Errorf("table %s: %w", t.name, err)
+	}
 	var outputs []output
 	switch {
 	case t.log == nil && s.format != parquetFormat:
@@ -57,6 +60,9 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 		outputs, err = s.writePartitions(ctx, t, query, path)
 	default:
 		outputs, err = s.writeParquet(ctx, t, query, path, fmt.Sprint("FILE_SIZE_BYTES ", targetFileSize))
+	}
+	if err == nil {
+		err = s.checkItems(ctx, t, outputs)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.name, err)
