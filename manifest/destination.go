@@ -27,6 +27,7 @@ type Credentials struct {
 	Query      map[string]string `yaml:"query" doc:"Further connection parameters."`
 
 	ConnectTimeout int `yaml:"connect_timeout" doc:"Seconds to wait for a database connection. Default: 15."`
+	StallTimeout   int `yaml:"stall_timeout" doc:"Seconds to wait on a silent connection while the database is not working for it. Default: 60."`
 
 	AWSAccessKeyID     Secret `yaml:"aws_access_key_id" doc:"Default: the AWS SDK's credential chain."`
 	AWSSecretAccessKey Secret `yaml:"aws_secret_access_key" doc:"The secret of that key."`
@@ -35,4 +36,14 @@ type Credentials struct {
 	RegionName         string `yaml:"region_name" doc:"The bucket's region."`
 	EndpointURL        string `yaml:"endpoint_url" doc:"The address of an S3-compatible store."`
 	S3URLStyle         string `yaml:"s3_url_style" enum:"auto|path|virtual" doc:"How buckets are addressed. Default: path with endpoint_url."`
+}
+
+// Check refuses time limits that would end every connection.
+func (cr *Credentials) Check(c *Checker) {
+	if cr.ConnectTimeout < 0 {
+		c.Errorf("connect_timeout", "cannot be negative")
+	}
+	if cr.StallTimeout < 0 {
+		c.Errorf("stall_timeout", "cannot be negative")
+	}
 }

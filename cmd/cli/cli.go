@@ -43,6 +43,7 @@ type App struct {
 func Main(options ...runner.Option) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	exitAfterSIGTERM()
 	app := App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Options: options, ownsProcess: true}
 	os.Exit(app.Run(ctx, os.Args[1:]))
 }

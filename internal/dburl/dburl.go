@@ -25,7 +25,13 @@ type Address struct {
 	Host           string // with its port
 	Database       string // or the path of its file
 	Options        url.Values
-	Timeout        time.Duration
+	Timeout        time.Duration // for connecting
+	StallTimeout   time.Duration // for a silent connection on which the server does no work
+}
+
+// ExplainStall marks the error of a stalled connection as one that may pass, and says what to do.
+func ExplainStall(err error) error {
+	return fault.WithHint(fault.Passing(err), "Check the network and the server, and run again. To wait longer, raise credentials.stall_timeout.")
 }
 
 var drivers = map[string]string{
@@ -40,6 +46,7 @@ func Parse(root string, c manifest.Credentials) (a Address, err error) {
 	a.Driver, a.Database = cmp.Or(c.Drivername, a.Driver), cmp.Or(c.Database, a.Database)
 	a.User, a.Password = cmp.Or(c.Username, a.User), cmp.Or(c.Password.Reveal(), a.Password)
 	a.Timeout = time.Duration(cmp.Or(c.ConnectTimeout, 15)) * time.Second
+	a.StallTimeout = time.Duration(cmp.Or(c.StallTimeout, 60)) * time.Second
 	if given := (url.URL{Host: a.Host}); c.Host != "" || c.Port != 0 {
 		a.Host = cmp.Or(c.Host, given.Hostname())
 		if port := cmp.Or(strings.TrimPrefix(strconv.Itoa(c.Port), "0"), given.Port()); port != "" {

@@ -17,6 +17,7 @@ import (
 	"silt/internal/dburl"
 	"silt/internal/fault"
 	"silt/internal/record"
+	"silt/internal/stall"
 )
 
 // The distance from 1970 to Postgres's own epoch, the year 2000.
@@ -50,6 +51,7 @@ func Config(a dburl.Address) (*pgx.ConnConfig, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, a.Timeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "silt")
 	config.RuntimeParams["client_encoding"] = "UTF8"
+	watchForStalls(&config.Config, a.StallTimeout)
 	return config, nil
 }
 
@@ -61,6 +63,8 @@ func Explain(err error) error {
 	server, fromServer := errors.AsType[*pgconn.PgError](err)
 	_, network := errors.AsType[net.Error](err)
 	switch {
+	case errors.Is(err, stall.ErrStalled):
+		return dburl.ExplainStall(err)
 	case !fromServer && (network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || pgconn.SafeToRetry(err)):
 		return fault.Passing(err)
 	case !fromServer:

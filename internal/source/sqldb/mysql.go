@@ -33,11 +33,12 @@ func openMySQL(ctx context.Context, a dburl.Address) (database, error) {
 	if err := configureTLS(config, a.Options); err != nil {
 		return nil, err
 	}
+	watch := watchMySQL(config, a.StallTimeout)
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	m := &mySQL{session{db: sql.OpenDB(connector), encode: appendPlain, mark: mysqlError, begin: []string{
+	m := &mySQL{session{db: sql.OpenDB(connector), encode: appendPlain, mark: watch.explain, begun: watch.identify, begin: []string{
 		"SET NAMES utf8mb4",
 		"SET time_zone = '+00:00', net_write_timeout = 3600", // the server must wait while the pipeline is busy
 		"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",

@@ -14,6 +14,8 @@ type session struct {
 	begin  []string
 	encode func(dst []byte, value any) []byte // a driver's value, for the columns' decoders
 	mark   func(error) error                  // notes whether an error is passing
+	// begun, if set, is called with each connection once its transaction is open.
+	begun func(context.Context, *sql.Conn) error
 }
 
 // connect opens the transaction, unless it is open.
@@ -29,6 +31,9 @@ func (s *session) connect(ctx context.Context) (err error) {
 		if _, err := s.conn.ExecContext(ctx, statement); err != nil {
 			return s.mark(err)
 		}
+	}
+	if s.begun != nil {
+		return s.mark(s.begun(ctx, s.conn))
 	}
 	return nil
 }
