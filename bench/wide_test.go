@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xuri/excelize/v2"
 
@@ -47,7 +48,19 @@ func sparse(r *rand.Rand, i int) string {
 	return row + "}"
 }
 
+func long(_ *rand.Rand, i int) string {
+	return fmt.Sprintf(`{"id":%d,"s":"%[1]d%s"}`, i, strings.Repeat("x", 2e6))
+}
+
+func oneOf9000(_ *rand.Rand, i int) string { return fmt.Sprintf(`{"id":%d,"c%d":1}`, i, i%9000) }
+
+func daily(r *rand.Rand, i int) string {
+	day := time.Date(2016, 1, 1+r.IntN(3653), 0, 0, 0, 0, time.UTC)
+	return day.Format(`{"day":"2006-01-02",`) + flat(r, i)[1:]
+}
+
 const (
+	byDay  = "columns: {day: {data_type: date, partition: true}}"
 	duckdb = "{type: duckdb, credentials: out/db.duckdb}"
 	merge  = "write_disposition: merge, primary_key: id"
 	scd2   = "write_disposition: {disposition: merge, strategy: scd2}"
@@ -67,6 +80,11 @@ var shapes = []shape{
 	{name: "long-strings", rows: 200, row: func(r *rand.Rand, _ int) string {
 		return `{"s":"` + strings.Repeat(fmt.Sprintf(`%x\n`, r.Uint64()), 50_000) + `"}`
 	}},
+	{name: "merge-long-strings", rows: 500, row: long, hints: merge, again: true},
+	{name: "merge-9000-sparse-columns", rows: 50_000, row: oneOf9000, hints: merge, again: true},
+	{name: "one-long-list", rows: 1, row: func(*rand.Rand, int) string { return `{"l":[` + strings.Repeat("0,", 5e6) + "0]}" }},
+	{name: "ten-years-of-days", rows: 1e6, row: daily, hints: byDay},
+	{name: "merge-ten-years-of-days", rows: 1e6, row: daily, hints: merge + ", " + byDay, again: true},
 	{name: "cursor", rows: 1e6, row: flat, hints: "incremental: id"},
 	{name: "cursor-none-new", rows: 1e6, row: flat, hints: "incremental: at", again: true},
 	{name: "children", rows: 300_000, row: nested},

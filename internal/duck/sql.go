@@ -47,7 +47,8 @@ func Parquet(paths []string) string {
 // ParquetOptions are those of a COPY to Parquet. They keep its dictionaries in
 // the processor's cache, and their memory the same for any number of columns.
 func ParquetOptions(columns int) string {
-	return fmt.Sprintf("FORMAT parquet, DICTIONARY_SIZE_LIMIT 4096, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d, WRITE_BLOOM_FILTER false", min(32<<20/columns, 1<<20))
+	return fmt.Sprintf("FORMAT parquet, DICTIONARY_SIZE_LIMIT %d, STRING_DICTIONARY_PAGE_SIZE_LIMIT %d, WRITE_BLOOM_FILTER false",
+		min(2<<20/columns, 4096), min(32<<20/columns, 1<<20))
 }
 
 // Serial makes a query's rows come in order from one thread. To keep their order

@@ -121,7 +121,7 @@ func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sq
 			_ = s.Exec(context.WithoutCancel(ctx), "ROLLBACK")
 		}
 	}
-	return errors.Join(err, end())
+	return errors.Join(duck.ExplainMemory(err), end())
 }
 
 func (d *Destination) start() (err error) {

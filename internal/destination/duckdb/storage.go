@@ -20,12 +20,8 @@ const (
 // widest counts the columns of the widest table of a package.
 func widest(pkg *load.Package) int {
 	columns := 1
-	for _, family := range pkg.Families {
-		for _, t := range family.Tables {
-			if t.Def != nil {
-				columns = max(columns, len(t.Def.Columns))
-			}
-		}
+	for t := range tablesOf(pkg) {
+		columns = max(columns, len(t.Def.Columns))
 	}
 	return columns
 }

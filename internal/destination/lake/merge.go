@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"silt/internal/duck"
 	"silt/internal/load"
 	"silt/internal/merge"
+	"silt/internal/parquet"
 	"silt/internal/schema"
 )
 
@@ -94,12 +96,17 @@ func (g *target) Stored(ctx context.Context, t *load.Table, near *merge.Match) (
 	return "(SELECT " + stored.asColumns(t.Def) + ", " + placeColumn + " FROM " + rows + ")", err
 }
 
-// placed is a relation of the fields and places of the rows in some of a table's files.
-func (g *target) placed(ctx context.Context, t *mergeTable, numbers []int) (string, error) {
+func (t *table) numbered(numbers []int) []*dataFile {
 	files := make([]*dataFile, len(numbers))
 	for i, n := range numbers {
 		files[i] = t.files[n]
 	}
+	return files
+}
+
+// placed is a relation of the fields and places of the rows in some of a table's files.
+func (g *target) placed(ctx context.Context, t *mergeTable, numbers []int) (string, error) {
+	files := t.numbered(numbers)
 	paths, err := g.fetch(ctx, t.table, files)
 	for i := 0; err == nil && i < len(files); i++ {
 		if t.formatOf(files[i]) != parquetFormat {
@@ -126,7 +133,7 @@ func (g *target) asParquet(ctx context.Context, t *mergeTable, number int, path 
 		return "", err
 	}
 	return t.converted[number], g.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)",
-		d.scan(t.def, t.fields, []string{path}), duck.Literal(t.converted[number]), t.parquetOptions()))
+		d.scan(t.def, t.fields, []string{path}), duck.Literal(t.converted[number]), g.parquetOptions(t.table)))
 }
 
 func (g *target) Delete(ctx context.Context, t *load.Table, m merge.Match) error {
@@ -179,11 +186,7 @@ func (g *target) rewrite(ctx context.Context, t *mergeTable) error {
 		for count < len(numbers) && (count == 0 || size+t.files[numbers[count]].Size <= rewriteBatch) {
 			t.gone, size, count = append(t.gone, t.files[numbers[count]]), size+t.files[numbers[count]].Size, count+1
 		}
-		rows, err := g.placed(ctx, t, numbers[:count])
-		if err != nil {
-			return err
-		}
-		outputs, err := g.write(ctx, t.table, t.def, t.changed(rows, numbers[0], numbers[count-1]), true)
+		outputs, err := g.rewriteFiles(ctx, t, numbers[:count])
 		if err != nil {
 			return err
 		}
@@ -193,12 +196,39 @@ func (g *target) rewrite(ctx context.Context, t *mergeTable) error {
 	return nil
 }
 
+// rewriteFiles writes what becomes of the rows of some files, given their numbers in order.
+func (g *target) rewriteFiles(ctx context.Context, t *mergeTable, numbers []int) ([]output, error) {
+	first, last := numbers[0], numbers[len(numbers)-1]
+	if files := t.numbered(numbers); len(t.updates) == 0 && g.copiesByColumn(t.table, files) {
+		var place int64
+		deleted := map[int64]bool{}
+		for _, places := range t.deleted {
+			if err := g.query(ctx, within(places, first, last), func() { deleted[place] = true }, &place); err != nil {
+				return nil, err
+			}
+		}
+		keep := func(file int, row int64) bool { return !deleted[int64(numbers[file])<<rowBits+row] }
+		if outputs, err := g.copyRows(ctx, t.table, t.def, files, keep); !errors.Is(err, parquet.ErrNotCopyable) {
+			return outputs, err
+		}
+	}
+	rows, err := g.placed(ctx, t, numbers)
+	if err != nil {
+		return nil, err
+	}
+	return g.write(ctx, t.table, t.def, t.changed(rows, first, last), true)
+}
+
+// within is a SELECT of the places in the files from first to last.
+func within(places string, first, last int) string {
+	return fmt.Sprintf("FROM %s WHERE %s >= %d AND %[2]s < %[4]d", places, placeColumn, int64(first)<<rowBits, int64(last+1)<<rowBits)
+}
+
 // changed is a SELECT of what becomes of the rows of the files from first to last.
 func (t *mergeTable) changed(rows string, first, last int) string {
 	from, values := rows+" AS s", map[string]string{}
 	join := func(kind, places string) {
-		from += fmt.Sprintf(" %[1]s JOIN (FROM %[2]s WHERE %[3]s >= %[4]d AND %[3]s < %[5]d) AS %[2]s ON %[2]s.%[3]s = s.%[3]s",
-			kind, places, placeColumn, int64(first)<<rowBits, int64(last+1)<<rowBits)
+		from += fmt.Sprintf(" %s JOIN (%s) AS %s ON %[3]s.%[4]s = s.%[4]s", kind, within(places, first, last), places, placeColumn)
 	}
 	for _, f := range t.fields {
 		values[f.Name] = duck.Ident("s", f.Name)

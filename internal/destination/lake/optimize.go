@@ -111,11 +111,7 @@ func (chosen *selection) bins(m *moment) (bins [][]*dataFile) {
 func (s *staging) join(ctx context.Context, chosen *selection, bins [][]*dataFile) ([]*edit, error) {
 	e := new(edit)
 	for _, bin := range bins {
-		rows, err := s.scan(ctx, chosen.table, chosen.def, bin)
-		if err != nil {
-			return nil, err
-		}
-		outputs, err := s.write(ctx, chosen.table, chosen.def, rows, true)
+		outputs, err := s.rewriteWhole(ctx, chosen.table, chosen.def, bin)
 		if err != nil {
 			return nil, err
 		}

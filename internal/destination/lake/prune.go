@@ -58,7 +58,9 @@ func (s *staging) exclude(ctx context.Context, t *table, stats []delta.Stats, f 
 		return excluded, nil
 	}
 	key := "CAST(" + duck.Ident(f.Name) + " AS " + f.DuckType() + ")"
-	query := fmt.Sprintf(`WITH ranges AS (
+	// DuckDB takes the ranges for few, and would compare each with every key.
+	query := fmt.Sprintf(`SET asof_loop_join_threshold = 0;
+		WITH ranges AS (
 			SELECT CAST(r[1] AS INTEGER) AS number, TRY_CAST(r[2] AS %[1]s) AS low, TRY_CAST(r[3] AS %[1]s) AS high
 			FROM (SELECT unnest(from_json(%[2]s, '[["VARCHAR"]]')) AS r))
 		SELECT number FROM ranges ASOF LEFT JOIN (SELECT %[3]s AS key FROM %[4]s) AS keys ON low <= key

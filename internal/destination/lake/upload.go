@@ -11,6 +11,7 @@ import (
 	"silt/internal/delta"
 	"silt/internal/destination"
 	"silt/internal/load"
+	"silt/internal/pool"
 	"silt/internal/schema"
 )
 
@@ -40,6 +41,9 @@ func (s *staging) convert(ctx context.Context, t *table, incoming *load.Table) (
 	}
 	if files, err = s.localize(ctx, files); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(files, func(f load.File) bool { return f.Rows*f.RowBytes > rowGroupBytes }) {
+		pool.Drain() // DuckDB is about to work, and has a heap of its own
 	}
 	step := 1 // keeps to file_max_items
 	if len(t.partition) > 0 {

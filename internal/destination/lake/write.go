@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,6 @@ import (
 
 	"silt/internal/delta"
 	"silt/internal/duck"
-	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/schema"
 	"silt/internal/store"
@@ -24,7 +22,7 @@ const (
 	targetFileSize = 128 << 20
 	rowGroupBytes  = 32 << 20 // in memory, for each thread that writes
 	wideTable      = 100      // columns
-	partKey        = "_silt_part"
+	fileChunks     = 200_000  // a file's columns times its row groups; each takes memory for its footer
 )
 
 // output is a file that is to become part of a table.
@@ -53,13 +51,14 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 			query = duck.Serial(query)
 		}
 		var rows int64
-		if rows, err = s.run(ctx, true, s.format.copyStatement(def, query, path)); rows > 0 {
+		if rows, err = s.copyTo(ctx, t, true, s.format.copyStatement(def, query, path)); rows > 0 {
 			outputs = []output{{path: path}}
 		}
 	case len(t.partition) > 0:
 		outputs, err = s.writePartitions(ctx, t, query, path)
 	default:
-		outputs, err = s.writeParquet(ctx, t, query, path, fmt.Sprint("FILE_SIZE_BYTES ", targetFileSize))
+		sizes := fmt.Sprintf("FILE_SIZE_BYTES %d, ROW_GROUPS_PER_FILE %d", targetFileSize, fileChunks/len(t.fields)+1)
+		outputs, err = s.writeParquet(ctx, t, s.parquetCopy(t, query, path, sizes), path)
 	}
 	if err == nil {
 		err = s.checkItems(ctx, t, outputs)
@@ -74,13 +73,20 @@ func (s *staging) write(ctx context.Context, t *table, def *schema.Table, query 
 }
 
 // parquetOptions keep the memory of a COPY about the same for any number of columns.
-func (t *table) parquetOptions() string {
-	return fmt.Sprintf("%s, ROW_GROUP_SIZE_BYTES %d", duck.ParquetOptions(len(t.fields)), rowGroupBytes)
+func (s *staging) parquetOptions(t *table) string {
+	return fmt.Sprintf("%s, ROW_GROUP_SIZE_BYTES %d", duck.ParquetOptions(len(t.fields)), s.groupBytes(t))
 }
 
-func (s *staging) writeParquet(ctx context.Context, t *table, query, dir, option string) (outputs []output, err error) {
-	statement := fmt.Sprintf("COPY (%s) TO %s (%s, %s)", query, duck.Literal(dir), t.parquetOptions(), option)
-	if rows, err := s.run(ctx, false, statement); err != nil || rows == 0 {
+func (s *staging) parquetCopy(t *table, query, dir, options string) string {
+	return fmt.Sprintf("COPY (%s) TO %s (%s, %s)", query, duck.Literal(dir), s.parquetOptions(t), options)
+}
+
+// writeParquet runs a COPY, and returns the files that it made in dir.
+func (s *staging) writeParquet(ctx context.Context, t *table, statement, dir string) (outputs []output, err error) {
+	if err := s.checkWidth(t); err != nil {
+		return nil, err
+	}
+	if rows, err := s.copyTo(ctx, t, false, statement); err != nil || rows == 0 {
 		return nil, err
 	}
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -93,38 +99,6 @@ func (s *staging) writeParquet(ctx context.Context, t *table, query, dir, option
 		}
 		return err
 	})
-	return outputs, err
-}
-
-// writePartitions splits the rows by a hash of their partition values, since
-// DuckDB's own folder names do not tell NULL from the text "NULL".
-func (s *staging) writePartitions(ctx context.Context, t *table, query, dir string) ([]output, error) {
-	values := "CAST(to_json([" + duck.List(t.partition, func(name string) string {
-		f, _ := t.field(name)
-		return delta.PartitionText(f)
-	}) + "]) AS VARCHAR)"
-	spelled := map[string]string{}
-	var hash, text string
-	err := s.query(ctx, "SELECT md5(v), v FROM (SELECT DISTINCT "+values+" AS v FROM ("+query+"))", func() { spelled[hash] = text }, &hash, &text)
-	if err != nil {
-		return nil, err
-	}
-	keyed := fmt.Sprintf("SELECT * EXCLUDE (%s), md5(%s) AS %s FROM (%s)", duck.Idents(t.partition), values, partKey, query)
-	outputs, err := s.writeParquet(ctx, t, keyed, dir, "PARTITION_BY "+partKey)
-	for i, o := range outputs {
-		var list []*string
-		if err := json.Unmarshal([]byte(spelled[strings.TrimPrefix(filepath.Base(filepath.Dir(o.path)), partKey+"=")]), &list); err != nil {
-			return nil, err
-		}
-		outputs[i].partition = map[string]*string{}
-		for j, name := range t.partition {
-			if list[j] != nil && *list[j] == "" {
-				return nil, fault.WithHint(fmt.Errorf("partition column %s holds empty text, which Delta would read back as NULL", name),
-					"Map it to NULL or to a placeholder in processing_steps, or partition by another column.")
-			}
-			outputs[i].partition[name] = list[j]
-		}
-	}
 	return outputs, err
 }
 
