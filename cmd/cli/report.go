@@ -41,16 +41,17 @@ func (c *call) printReport(r *runner.Report) {
 		c.printf("Schema changes:\n")
 	}
 	for _, change := range r.Changes {
+		added := len(change.Columns) + change.MoreColumns
 		if change.NewTable && !r.DryRun {
-			c.printf("  %s: new table, %s\n", change.Table, count(int64(len(change.Columns)), "column"))
+			c.printf("  %s: new table, %s\n", change.Table, count(int64(added), "column"))
 			continue
 		}
 		var columns []string
 		for _, column := range change.Columns {
 			columns = append(columns, column.Name+" "+column.Type)
 		}
-		if len(columns) > namedColumns && !r.DryRun {
-			columns = append(columns[:namedColumns], fmt.Sprintf("and %d more", len(columns)-namedColumns))
+		if named := min(len(columns), namedColumns); added > named && !r.DryRun {
+			columns = append(columns[:named], fmt.Sprintf("and %d more", added-named))
 		}
 		what := "added"
 		if change.NewTable {

@@ -281,3 +281,27 @@ pipelines:
 		t.Errorf("the key shows: %s", line)
 	}
 }
+
+func TestClusterTemporalLoadsManyWideTablesOnce(t *testing.T) {
+	const tables, columns = 200, 200
+	p := &temporalProject{t: t, address: testenv.Temporal(t), s3: testenv.MinIO(t), input: t.TempDir()}
+	var fields, lists []string
+	for i := range columns {
+		fields = append(fields, fmt.Sprintf(`"a_measurement_with_a_long_name_%d": 1`, i))
+	}
+	for i := range tables {
+		lists = append(lists, fmt.Sprintf(`"list%d": [{%s}]`, i, strings.Join(fields, ",")))
+	}
+	check(t, writeFile(filepath.Join(p.input, "t.jsonl"), "{"+strings.Join(lists, ",")+"}"))
+	p.manifest = fmt.Sprintf(`
+sources: {t: {type: filesystem, bucket_url: %q}}
+destinations: {lake: {type: filesystem, loader_file_format: parquet, bucket_url: %q}}
+pipelines: {p: {source: t, destination: lake, dataset_name: ds}}`, p.input, t.TempDir())
+	p.start("worker")
+	if report := p.silt("pipeline", "p", "run", "--temporal", p.address); !strings.Contains(report, "t__list199: new table, 203 columns") {
+		t.Errorf("got %.2000s", report)
+	}
+	if got := p.silt("dataset", "ds", "query", "SELECT count(*) AS n FROM t__list199"); got != "n\n1\n" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -126,6 +126,7 @@ func (s *server) do(ctx context.Context, p Pipeline, st step) (result stepResult
 		result.Rows, err = p.Extract(ctx, st.Task, st.Round)
 	case finishStep:
 		result.Again, result.Report, err = p.Finish(ctx, st.Round)
+		abridge(result.Report)
 	case cleanStep:
 		err = p.Clean(ctx)
 	}
@@ -153,6 +154,7 @@ func failureOf(err error, kind string, retry bool) error {
 	if kind == "" {
 		message = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^' ]*'|\)=\(.*`).ReplaceAllString(message, "…")
 	}
+	message = fmt.Sprintf("%.*s", maxMessageRunes, message)
 	hint := fault.Hint(err)
 	if message != err.Error() {
 		hint = strings.TrimSpace(hint + " The worker's log has the whole message.")

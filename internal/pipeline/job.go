@@ -86,6 +86,8 @@ type SchemaChange struct {
 	Table    string      `json:"table"`
 	NewTable bool        `json:"new_table"`
 	Columns  []NewColumn `json:"columns"`
+	// MoreColumns counts the added columns that Columns leaves out, as a very large report from Temporal does.
+	MoreColumns int `json:"more_columns,omitempty"`
 }
 
 // NewColumn is a column that a run added.
