@@ -76,6 +76,8 @@ func (r *RetryPolicy) Check(c *Checker) {
 // Check sees that the destination has the location that its type needs, and makes it absolute.
 func (d *Destination) Check(c *Checker) {
 	base := cmp.Or(c.Project.Settings.LocalDir, c.Project.Root)
+	d.Credentials.Encryption = readEncryption(c)
+	d.Staging.Credentials.Encryption = d.Credentials.Encryption
 	switch d.Type {
 	case "delta", "filesystem":
 		if d.BucketURL == "" {
@@ -86,6 +88,7 @@ func (d *Destination) Check(c *Checker) {
 		if scheme, _, remote := strings.Cut(d.BucketURL, "://"); remote && scheme != "s3" && scheme != "s3a" {
 			c.Errorf("bucket_url", "%s:// is not supported; use a folder or s3://", scheme)
 		}
+		checkBucket(c, "bucket_url", d.BucketURL)
 	case "duckdb":
 		d.locateFile(c, base)
 	case "postgres":

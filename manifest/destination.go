@@ -1,5 +1,10 @@
 package manifest
 
+import (
+	"cmp"
+	"time"
+)
+
 // Destination is a place that holds datasets. Local paths are absolute once loaded.
 type Destination struct {
 	Pos              Pos         `yaml:"-"`
@@ -11,7 +16,10 @@ type Destination struct {
 	Layout           string      `yaml:"layout" doc:"For filesystem: the path of a file in its dataset. Default: {table_name}/{load_id}.{file_id}.{ext}."`
 	Staging          Staging     `yaml:"staging" doc:"For duckdb and postgres under Temporal: where workers leave their files."`
 
-	_ struct{} `ignored:"destination_type|destination_name|environment|replace_strategy|staging_dataset_name_layout|create_indexes|enable_dataset_name_normalization|always_refresh_views|max_state_files|kwargs|client_kwargs|deltalake_storage_options|deltalake_configuration"`
+	Kwargs                  any `yaml:"kwargs" doc:"dlt's options for s3fs. Only those for server-side encryption have an effect."`
+	DeltalakeStorageOptions any `yaml:"deltalake_storage_options" doc:"dlt's options for delta-rs. Only those for server-side encryption have an effect."`
+
+	_ struct{} `ignored:"destination_type|destination_name|environment|replace_strategy|staging_dataset_name_layout|create_indexes|enable_dataset_name_normalization|always_refresh_views|max_state_files|client_kwargs|deltalake_configuration"`
 }
 
 // Credentials open a database or a bucket, with dlt's field names.
@@ -27,7 +35,7 @@ type Credentials struct {
 	Query      map[string]string `yaml:"query" doc:"Further connection parameters."`
 
 	ConnectTimeout int `yaml:"connect_timeout" doc:"Seconds to wait for a database connection. Default: 15."`
-	StallTimeout   int `yaml:"stall_timeout" doc:"Seconds to wait on a silent connection while the database is not working for it. Default: 60."`
+	StallTimeout   int `yaml:"stall_timeout" doc:"Seconds to wait on a silent connection to S3, or to a database that is not working for it. Default: 60."`
 
 	AWSAccessKeyID     Secret `yaml:"aws_access_key_id" doc:"Default: the AWS SDK's credential chain."`
 	AWSSecretAccessKey Secret `yaml:"aws_secret_access_key" doc:"The secret of that key."`
@@ -36,6 +44,14 @@ type Credentials struct {
 	RegionName         string `yaml:"region_name" doc:"The bucket's region."`
 	EndpointURL        string `yaml:"endpoint_url" doc:"The address of an S3-compatible store."`
 	S3URLStyle         string `yaml:"s3_url_style" enum:"auto|path|virtual" doc:"How buckets are addressed. Default: path with endpoint_url."`
+
+	// Encryption comes from the destination's storage options.
+	Encryption Encryption `yaml:"-"`
+}
+
+// StallLimit is stall_timeout, or its default.
+func (cr Credentials) StallLimit() time.Duration {
+	return time.Duration(cmp.Or(cr.StallTimeout, 60)) * time.Second
 }
 
 // Check refuses time limits that would end every connection.

@@ -1,5 +1,7 @@
 package manifest
 
+import "strings"
+
 // Hints say how the rows of a resource become tables. Names are in the source's spelling.
 type Hints struct {
 	TableName        string           `yaml:"table_name" doc:"The table to write. Default: the resource's name."`
@@ -15,15 +17,18 @@ type Hints struct {
 	OnBadRow         string           `yaml:"on_bad_row" enum:"fail|quarantine" doc:"Fail the run (default), or put the row in _dlt_rejected."`
 	References       any              `yaml:"references" doc:"Stored in the schema, as in dlt."`
 	Description      string           `yaml:"description" doc:"Stored in the schema."`
-	TableFormat      string           `yaml:"table_format" doc:"Accepted from dlt; the destination's type decides."`
+	TableFormat      string           `yaml:"table_format" doc:"Accepted from dlt; the destination's type decides. iceberg is refused."`
 	FileFormat       string           `yaml:"file_format" doc:"Accepted from dlt; the destination's loader_file_format decides."`
 
 	// KeyIsList says that primary_key was written as a list. dlt's cursors hash `id` and `[id]` differently.
 	KeyIsList bool `yaml:"-"`
 }
 
-// Check notes how the key that a cursor uses was written.
+// Check refuses a table format that silt cannot write, and notes how the key that a cursor uses was written.
 func (h *Hints) Check(c *Checker) {
+	if strings.EqualFold(h.TableFormat, "iceberg") {
+		c.Errorf("table_format", "silt does not write Iceberg tables; remove this key to load in the destination's own format")
+	}
 	for _, key := range []string{"primary_key", "incremental.primary_key"} {
 		if n, exact := c.find(key); exact {
 			h.KeyIsList = !n.IsScalar()

@@ -173,6 +173,10 @@ func (c *cluster) staging(ctx context.Context, out *manifest.CacheOutput) (stagi
 		}
 	}
 	url := strings.TrimSuffix(cmp.Or(c.t.Config.Staging, at.BucketURL), "/") + "/" + stagingFolder
+	if store.IsRemote(url) && at.Credentials.Encryption.Algorithm != "" {
+		err := fmt.Errorf("destination %s asks for server-side encryption, which silt cannot apply to the files that Spark stages", at.Name)
+		return nil, false, fault.WithHint(err, "Make it the bucket's default encryption, and remove it from the destination's options.")
+	}
 	if staging, err = store.Open(ctx, url+"/"+load.FileName(load.NewID(""), "tmp"), at.Credentials); err != nil {
 		return nil, false, err
 	}

@@ -46,7 +46,7 @@ func Parse(root string, c manifest.Credentials) (a Address, err error) {
 	a.Driver, a.Database = cmp.Or(c.Drivername, a.Driver), cmp.Or(c.Database, a.Database)
 	a.User, a.Password = cmp.Or(c.Username, a.User), cmp.Or(c.Password.Reveal(), a.Password)
 	a.Timeout = time.Duration(cmp.Or(c.ConnectTimeout, 15)) * time.Second
-	a.StallTimeout = time.Duration(cmp.Or(c.StallTimeout, 60)) * time.Second
+	a.StallTimeout = c.StallLimit()
 	if given := (url.URL{Host: a.Host}); c.Host != "" || c.Port != 0 {
 		a.Host = cmp.Or(c.Host, given.Hostname())
 		if port := cmp.Or(strings.TrimPrefix(strconv.Itoa(c.Port), "0"), given.Port()); port != "" {

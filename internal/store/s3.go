@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -25,16 +24,16 @@ import (
 )
 
 const (
-	attempts    = 5
 	partSize    = 8 << 20
 	partsAtOnce = 4
-	patience    = time.Minute // for the next sign of life from the server
 )
 
 type bucket struct {
 	client *s3.Client
 	name   string
 	prefix string // "" or ending with a slash
+
+	stallTimeout time.Duration // for the next sign of life from the server
 }
 
 func splitURL(url string) (name, key string) {
@@ -51,7 +50,7 @@ func openS3(ctx context.Context, url string, c manifest.Credentials) (Store, err
 	if (c.AWSAccessKeyID == "") != (c.AWSSecretAccessKey == "") {
 		return nil, fmt.Errorf("credentials of %s: aws_access_key_id and aws_secret_access_key must be given together", url)
 	}
-	b := &bucket{name: name}
+	b := &bucket{name: name, stallTimeout: c.StallLimit()}
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		b.prefix = prefix + "/"
 	}
@@ -66,6 +65,10 @@ func openS3(ctx context.Context, url string, c manifest.Credentials) (Store, err
 		b.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
 			o.Region = region
 			o.UsePathStyle = c.S3URLStyle == "path" || c.S3URLStyle != "virtual" && o.BaseEndpoint != nil
+			o.APIOptions = append(o.APIOptions, encryptWrites(c.Encryption))
+			if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+				o.HTTPClient = client.WithTransportOptions(endStalls(b.stallTimeout))
+			}
 			if o.BaseEndpoint != nil { // many compatible stores reject the newer checksums
 				o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 				o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -93,16 +96,9 @@ func configOptions(c manifest.Credentials) []func(*config.LoadOptions) error {
 		config.WithSharedConfigProfile(c.ProfileName),
 		config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConnsPerHost, t.ResponseHeaderTimeout = 64, patience
+			t.MaxIdleConnsPerHost, t.ResponseHeaderTimeout = 64, c.StallLimit()
 		})),
-		config.WithRetryer(func() aws.Retryer {
-			return retry.NewStandard(func(o *retry.StandardOptions) {
-				o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None
-				o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff(attempt), nil })
-				// S3 gives this to one of two conditional writes that overlap.
-				o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}}})
-			})
-		}),
+		config.WithRetryer(newRetryer),
 	}
 	if c.AWSAccessKeyID != "" {
 		options = append(options, config.WithCredentialsProvider(awscredentials.NewStaticCredentialsProvider(

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,9 +18,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"silt/internal/fault"
+	"silt/manifest"
 )
 
 func (b *bucket) List(ctx context.Context, q Query) ([]Object, error) {
+	if err := b.checkListing(q); err != nil {
+		return nil, err
+	}
 	input := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: aws.String(b.prefix + q.Prefix)}
 	if q.After != "" {
 		input.StartAfter = aws.String(b.prefix + q.After)
@@ -52,6 +55,15 @@ func (b *bucket) List(ctx context.Context, q Query) ([]Object, error) {
 		found = found[:q.Limit]
 	}
 	return found, nil
+}
+
+// checkListing refuses what a directory bucket cannot answer. It lists only whole folders, and in no order.
+func (b *bucket) checkListing(q Query) error {
+	wholeFolder := (q.Prefix == "" || strings.HasSuffix(q.Prefix, "/")) && q.After == "" && q.Limit == 0
+	if wholeFolder || !manifest.IsDirectoryBucket(b.name) {
+		return nil
+	}
+	return fault.WithHint(fmt.Errorf("%s is an S3 directory bucket, which lists only whole folders", b.name), "Use a general purpose bucket.")
 }
 
 func tag(quoted *string) string { return strings.Trim(aws.ToString(quoted), `"`) }
@@ -110,7 +122,7 @@ func (d *download) connect() error {
 func (d *download) Read(p []byte) (int, error) {
 	for {
 		body := d.body
-		stalled := time.AfterFunc(patience, func() { _ = body.Close() })
+		stalled := time.AfterFunc(d.bucket.stallTimeout, func() { _ = body.Close() })
 		n, err := body.Read(p)
 		stalled.Stop()
 		d.offset += int64(n)
@@ -134,11 +146,6 @@ func (d *download) Read(p []byte) (int, error) {
 }
 
 func (d *download) Close() error { return d.body.Close() }
-
-func backoff(attempt int) time.Duration {
-	longest := 100 * time.Millisecond << min(attempt, 6)
-	return longest/2 + mathrand.N(longest/2)
-}
 
 func (b *bucket) Download(ctx context.Context, key, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

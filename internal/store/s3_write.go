@@ -8,20 +8,19 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go"
 	"golang.org/x/sync/errgroup"
 )
 
 const (
 	copyPartSize = 1 << 30
-	deleteBatch  = 1000
+	abortTimeout = 6 * time.Second
 )
 
 //nolint:staticcheck // the uploader's successor, transfermanager, has no stable version yet
@@ -39,7 +38,7 @@ func (b *bucket) Put(ctx context.Context, key string, content io.Reader) error {
 
 // abort frees the parts of an unfinished upload, which would go on costing money.
 func (b *bucket) abort(ctx context.Context, key string, upload *string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience/10)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	_, _ = b.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: aws.String(b.prefix + key), UploadId: upload})
 }
@@ -64,7 +63,7 @@ func (b *bucket) Copy(ctx context.Context, key, from string) error {
 	source := strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(name + "/" + sourceKey))
 	_, err := b.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &b.name, Key: aws.String(b.prefix + key), CopySource: &source})
 	// One request copies at most 5 GB.
-	if api, ok := errors.AsType[smithy.APIError](err); ok && (api.ErrorCode() == "InvalidRequest" || api.ErrorCode() == "EntityTooLarge") {
+	if code := errorCode(err); code == "InvalidRequest" || code == "EntityTooLarge" {
 		object, err := (&bucket{client: b.client, name: name}).Stat(ctx, sourceKey)
 		if err != nil {
 			return err
@@ -105,26 +104,4 @@ func (b *bucket) copyParts(ctx context.Context, key, source string, size, step i
 		b.abort(ctx, key, upload.UploadId)
 	}
 	return err
-}
-
-func (b *bucket) Delete(ctx context.Context, keys ...string) error {
-	if len(keys) == 1 {
-		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: aws.String(b.prefix + keys[0])})
-		return b.explain(keys[0], err)
-	}
-	for batch := range slices.Chunk(keys, deleteBatch) {
-		request := &types.Delete{Quiet: aws.Bool(true)}
-		for _, key := range batch {
-			request.Objects = append(request.Objects, types.ObjectIdentifier{Key: aws.String(b.prefix + key)})
-		}
-		result, err := b.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.name, Delete: request})
-		if err != nil {
-			return b.explain(batch[0], err)
-		}
-		if len(result.Errors) > 0 {
-			refused := result.Errors[0]
-			return fmt.Errorf("delete s3://%s/%s: %s", b.name, aws.ToString(refused.Key), aws.ToString(refused.Message))
-		}
-	}
-	return nil
 }

@@ -2,6 +2,8 @@ package testenv
 
 import (
 	"context"
+	"encoding/base64"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +14,9 @@ import (
 )
 
 const minioUser, minioPassword, minioRegion = "silt-test-key", "silt-test-secret", "us-east-1"
+
+// KMSKey names the one key of the server's key management service.
+const KMSKey = "silt-test-kms"
 
 var minio sharedServer
 
@@ -38,18 +43,30 @@ func startMinIO(s *server, program string) error {
 	s.env = []string{
 		"MINIO_ROOT_USER=" + minioUser, "MINIO_ROOT_PASSWORD=" + minioPassword,
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on",
+		"MINIO_KMS_SECRET_KEY=" + KMSKey + ":" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
 	}
 	ready := func() error { return createBucket(s, uniqueName()) }
 	return s.run("KILL", ready, program, "server", "--quiet", "--address", s.address(), "data")
 }
 
-func createBucket(s *server, name string) error {
-	client := s3.New(s3.Options{
-		Region: minioRegion, BaseEndpoint: aws.String("http://" + s.address()), UsePathStyle: true, RetryMaxAttempts: 1,
+func minioClient(endpoint string) *s3.Client {
+	return s3.New(s3.Options{
+		Region: minioRegion, BaseEndpoint: &endpoint, UsePathStyle: true, RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider(minioUser, minioPassword, ""),
 	})
-	_, err := client.CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &name})
+}
+
+func createBucket(s *server, name string) error {
+	_, err := minioClient("http://"+s.address()).CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &name})
 	return err
+}
+
+// KMSKeyOf returns the name of the key that an object is encrypted with, or "".
+func (b S3) KMSKeyOf(t testing.TB, key string) string {
+	t.Helper()
+	head, err := minioClient(b.Credentials.EndpointURL).HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &b.Bucket, Key: &key})
+	check(t, err)
+	return strings.TrimPrefix(aws.ToString(head.SSEKMSKeyId), "arn:aws:kms:")
 }
 
 // Environ gives a program the bucket through the AWS SDK's own variables.

@@ -354,6 +354,7 @@ class DltBridge:
             "max_table_nesting": nesting,
             "references": table.get("references"),
             "description": table.get("description"),
+            "table_format": table.get("table_format"),
             **keys,
         }
         given = {key: value for key, value in hints.items() if value or value == 0}
