@@ -103,7 +103,7 @@ func (s *Session) parcel(ctx context.Context, target Target, results map[string]
 	}
 	out := s.outputs[target.Output]
 	p := &parcel{target: target, out: out}
-	p.pkg = &load.Package{ID: load.NewID(out.head.LastLoad), Pipeline: s.writer(), Schema: s.writer(), Base: target.Base}
+	p.pkg = &load.Package{ID: load.NewID(out.head.LastLoad), Pipeline: s.writer(), Schema: s.writer(), Base: target.Base, Start: out.head.Start()}
 	for _, config := range out.config.Tables {
 		if config.WriteDisposition.Disposition == "skip" {
 			continue

@@ -36,12 +36,17 @@ type input struct {
 	opened
 	config *manifest.CacheInput
 	head   *destination.Head
-	all    []destination.Load
-	loads  []string // the ids, in order, of those that may have rows for this cache
+	at     destination.Position
 	tables []*Table
+	// skipped lists the schemas whose loads have no rows for this cache.
+	skipped []string
 
 	mu      sync.Mutex
 	selects map[string]string
+	// Listing all loads costs more with each, so only a run that needs them does it.
+	listed bool
+	all    []destination.Load
+	loads  []string // the ids, in order, of those that are not skipped
 }
 
 // openInputs takes a snapshot of every input, once.
@@ -58,15 +63,20 @@ func (s *Session) openInputs(ctx context.Context) error {
 		}
 		in := &input{opened: opened{name: config.Dataset, dataset: dataset}, config: config, selects: map[string]string{}}
 		if in.view, err = dataset.View(ctx, s.DB, ""); err == nil {
-			in.all, err = in.view.Loads(ctx)
+			in.at, err = in.view.Position(ctx)
 		}
 		if err != nil {
 			return errors.Join(fmt.Errorf("input %s: %w", in.name, err), in.closeView(), dataset.Close())
 		}
 		in.head = in.view.Head()
 		in.listTables(s.writer())
-		in.listLoads(s.writer())
+		in.findSkipped(s.writer())
 		s.inputs = append(s.inputs, in)
+		if s.plan != nil && s.plan.Loads != nil { // a resumed plan is compared with the loads of now
+			if _, err := in.list(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -108,23 +118,6 @@ func (in *input) stored(name string) string {
 		return name
 	}
 	return schema.Naming{MaxLength: in.dataset.Properties().MaxIdentifier}.Name(name)
-}
-
-// listLoads leaves out the cache's own flushes, and loads of writers that have
-// none of its tables. Else two transformations in one dataset would keep each other busy.
-func (in *input) listLoads(own string) {
-	matters := map[string]bool{own: false}
-	for _, l := range in.all {
-		if _, known := matters[l.SchemaName]; !known {
-			s := in.head.Schemas[l.SchemaName]
-			matters[l.SchemaName] = s == nil || slices.ContainsFunc(in.tables, func(t *Table) bool { return lists(s, t.Def.Name) })
-		}
-		if matters[l.SchemaName] {
-			in.loads = append(in.loads, l.ID)
-		}
-	}
-	slices.Sort(in.loads)
-	in.loads = slices.Compact(in.loads)
 }
 
 // lists reports whether the writer of a schema has written a table.

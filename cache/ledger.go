@@ -1,13 +1,10 @@
 package cache
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"silt/internal/destination"
-	"silt/internal/duck"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -18,23 +15,18 @@ const ledgerKey = "silt_transformation"
 // ledger says what the tables of one output dataset were made from. It is
 // committed with them, so it is never ahead of them or behind.
 type ledger struct {
-	Inputs  map[string]digest   `json:"inputs"`
+	Inputs  map[string]progress `json:"inputs"`
 	Outputs map[string]*account `json:"outputs"` // by table
 	Reads   map[string]read     `json:"reads"`   // the tables read as new.*, by their name in the cache
 }
 
-// digest stands for a set of processed loads, so that a run need not read
-// processed_load_ids unless a load finished out of order or left the input.
-type digest struct {
-	Last string `json:"last"`
-	Hash string `json:"hash"`
-}
-
-func digestOf(loads []string) digest {
-	if len(loads) == 0 {
-		return digest{}
-	}
-	return digest{loads[len(loads)-1], Fingerprint(loads)}
+// progress says how far an input has been processed, so that a run need not
+// read processed_load_ids unless the dataset cannot tell what has come since.
+type progress struct {
+	Last string `json:"last"` // the greatest id of a processed load
+	// At is where the input stood. Every load up to there is processed, but for those of the Skipped schemas.
+	At      *destination.Position `json:"at,omitempty"`
+	Skipped []string              `json:"skipped,omitempty"`
 }
 
 // holding says what would be lost if a table were made again.
@@ -80,29 +72,6 @@ func Fingerprints(alternatives ...string) string { return strings.Join(alternati
 // SameFingerprint reports whether two results of Fingerprints stand for the same step.
 func SameFingerprint(a, b string) bool {
 	return slices.ContainsFunc(strings.Fields(a), func(one string) bool { return slices.Contains(strings.Fields(b), one) })
-}
-
-// processed reads, in order, the loads of an input that an output dataset has received.
-func (s *Session) processed(ctx context.Context, out *output, in *input) ([]string, error) {
-	if out.ledger.Inputs[in.name].Last == "" {
-		return nil, nil
-	}
-	query, err := s.read(ctx, out, processedTable)
-	if err != nil {
-		return nil, fmt.Errorf("%s.%s: %w", out.name, processedTable, err)
-	}
-	return duck.Texts(ctx, s.DB, "SELECT DISTINCT load_id FROM ("+query+") WHERE transformation = "+duck.Literal(s.transformation)+
-		" AND dataset = "+duck.Literal(in.name)+" ORDER BY 1")
-}
-
-// pending lists the loads of an input that an output dataset has not received.
-func (s *Session) pending(ctx context.Context, out *output, in *input) ([]string, error) {
-	known := out.ledger.Inputs[in.name]
-	if end, found := slices.BinarySearch(in.loads, known.Last); found && digestOf(in.loads[:end+1]) == known {
-		return in.loads[end+1:], nil
-	}
-	processed, err := s.processed(ctx, out, in)
-	return without(in.loads, processed), err
 }
 
 // stateWith returns the output's state with a new ledger. It always differs

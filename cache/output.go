@@ -21,6 +21,7 @@ type output struct {
 	head   *destination.Head
 	ledger ledger
 	naming schema.Naming
+	lacks  map[*input]newLoads
 }
 
 // writer is the name of the pipeline and of the schema that flushes are stored under.
@@ -49,7 +50,7 @@ func (s *Session) openOutputs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("output %s: %w", config.Dataset, err)
 		}
-		out := &output{opened: opened{name: config.Dataset, dataset: dataset}, config: config}
+		out := &output{opened: opened{name: config.Dataset, dataset: dataset}, config: config, lacks: map[*input]newLoads{}}
 		out.naming.MaxLength = dataset.Properties().MaxIdentifier
 		if out.head, err = dataset.Head(ctx, s.writer()); err == nil {
 			err = json.Unmarshal(schema.SortedJSON(out.head.State.Get(ledgerKey)), &out.ledger)

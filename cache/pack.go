@@ -52,8 +52,12 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 	if p.target.Rebuild != "" && p.target.Base != "" {
 		write = load.Write{Disposition: load.DeleteInsert, MergeKey: []string{"transformation"}}
 	}
-	query := fmt.Sprintf("SELECT *, now() AS processed_at, %s AS %s, %s AS %s FROM (%s)", duck.Literal(p.pkg.ID), schema.LoadID, randomID, schema.ID,
-		s.BookkeepingQuery(activeTable, duck.Literal, ""))
+	active, err := s.BookkeepingQuery(ctx, activeTable, duck.Literal, "")
+	if err != nil {
+		return err
+	}
+	query := fmt.Sprintf("SELECT *, now() AS processed_at, %s AS %s, %s AS %s FROM (%s)",
+		duck.Literal(p.pkg.ID), schema.LoadID, randomID, schema.ID, active)
 	files, err := s.copyOut(ctx, query, len(def.Columns), true, flush.dir, p.pkg.ID)
 	p.pkg.Families = append(p.pkg.Families, &load.Family{Write: write, Tables: []*load.Table{{Def: def, Files: files}}})
 	return err
@@ -61,13 +65,15 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 
 func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 	before, continues := p.out.ledger, p.target.Rebuild == ""
-	next := ledger{Inputs: map[string]digest{}, Outputs: map[string]*account{}, Reads: map[string]read{}}
+	next := ledger{Inputs: map[string]progress{}, Outputs: map[string]*account{}, Reads: map[string]read{}}
 	if continues {
 		maps.Copy(next.Inputs, before.Inputs)
 	}
-	for name, loads := range s.plan.Loads {
-		if len(loads) > 0 && s.transformation != "" {
-			next.Inputs[name] = digestOf(loads)
+	for _, in := range s.inputs {
+		reached := s.plan.Reached[in.name]
+		reached.Last = slices.Max(append([]string{next.Inputs[in.name].Last}, s.plan.Active[in.name]...))
+		if reached.Last != "" && s.transformation != "" {
+			next.Inputs[in.name] = reached
 		}
 	}
 	for _, sh := range p.shapes {

@@ -18,8 +18,10 @@ type Request struct {
 
 // Plan is one pass over the steps, for the output datasets that lack the same loads.
 type Plan struct {
-	Loads   map[string][]string // of each input, in order
+	// Loads holds all loads of each input, in order. It is nil if the plan could be made without listing them.
+	Loads   map[string][]string
 	Active  map[string][]string // those that new.* has
+	Reached map[string]progress // how far each input is processed after the pass
 	Targets []Target
 	More    bool // other output datasets need a pass of their own
 }
@@ -42,12 +44,29 @@ func (p *Plan) ActiveLoads() (count int) {
 	return count
 }
 
+// NoData reports whether the inputs have no loads at all.
+func (p *Plan) NoData() bool {
+	for _, loads := range p.Loads {
+		if len(loads) > 0 {
+			return false
+		}
+	}
+	return p.Loads != nil
+}
+
 // Plan decides what the session's new.* holds. If there are outputs and the plan
 // has no targets, there is nothing to do.
 func (s *Session) Plan(ctx context.Context, req Request) (*Plan, error) {
-	plan, err := s.planAll(ctx)
-	if err != nil || len(s.outputs) == 0 || plan.ActiveLoads() == 0 {
-		return plan, err
+	plan, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if continues, err := s.continues(ctx); err != nil {
+		return nil, err
+	} else if !continues {
+		if err := s.activateAll(ctx); err != nil || len(s.outputs) == 0 || plan.NoData() {
+			return plan, err
+		}
 	}
 	plan.Active = nil
 	for i, out := range s.outputs {
@@ -68,17 +87,31 @@ func (s *Session) Plan(ctx context.Context, req Request) (*Plan, error) {
 	return plan, nil
 }
 
-// planAll makes every load active.
-func (s *Session) planAll(ctx context.Context) (*Plan, error) {
+// begin opens the datasets and starts an empty plan.
+func (s *Session) begin(ctx context.Context) (*Plan, error) {
 	if err := s.openInputs(ctx); err != nil {
 		return nil, err
 	}
-	s.plan = &Plan{Loads: map[string][]string{}}
+	s.plan = &Plan{Reached: map[string]progress{}}
 	for _, in := range s.inputs {
-		s.plan.Loads[in.name] = in.loads
+		s.plan.Reached[in.name] = progress{At: &in.at, Skipped: in.skipped}
 	}
-	s.plan.Active = s.plan.Loads
 	return s.plan, s.openOutputs(ctx)
+}
+
+// planAll makes every load active.
+func (s *Session) planAll(ctx context.Context) (*Plan, error) {
+	plan, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan, s.activateAll(ctx)
+}
+
+func (s *Session) activateAll(ctx context.Context) error {
+	err := s.listLoads(ctx)
+	s.plan.Active = s.plan.Loads
+	return err
 }
 
 // Preview makes the loads active that some output lacks, whatever has changed.
@@ -108,6 +141,9 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 	t, pending = Target{Output: index, Dataset: out.name, Base: out.head.State.ID()}, map[string][]string{}
 	if req.FullRefresh {
 		t.Rebuild, t.Forced, t.Fresh = "--full-refresh", true, true
+		if err := s.listLoads(ctx); err != nil {
+			return t, nil, err
+		}
 		return t, s.plan.Loads, s.refuseShared(out, t.Rebuild)
 	}
 	for _, in := range s.inputs {
@@ -133,6 +169,9 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 		return t, pending, nil
 	}
 	if err := s.refuseShared(out, t.Rebuild); err != nil {
+		return t, nil, err
+	}
+	if err := s.listLoads(ctx); err != nil {
 		return t, nil, err
 	}
 	return t, s.plan.Loads, s.refuseLoss(ctx, out, t.Rebuild, pending)

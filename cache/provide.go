@@ -55,8 +55,10 @@ func (s *Session) LoadsOf(t *Table, under string) []string {
 	loads := s.plan.Loads[t.Dataset]
 	if under == lineage.New {
 		loads = s.plan.Active[t.Dataset]
+	} else if s.plan.Loads == nil {
+		return nil
 	}
-	if slices.Equal(loads, t.input.loads) {
+	if t.input.areAll(loads) {
 		return nil
 	}
 	return append([]string{}, loads...)
@@ -93,37 +95,43 @@ func (s *Session) source(ctx context.Context, ref lineage.Ref) (string, error) {
 	if err := s.openInputs(ctx); err != nil {
 		return "", err
 	}
-	return s.BookkeepingQuery(ref.Name, duck.Literal, "TIMESTAMPTZ"), nil
+	return s.BookkeepingQuery(ctx, ref.Name, duck.Literal, "TIMESTAMPTZ")
 }
 
 // BookkeepingQuery spells a bookkeeping table in SQL that any engine accepts,
 // given how it quotes text and what it calls a timestamp with a zone.
-func (s *Session) BookkeepingQuery(table string, literal func(string) string, timestamp string) string {
+func (s *Session) BookkeepingQuery(ctx context.Context, table string, literal func(string) string, timestamp string) (string, error) {
 	columns, rows := []string{"load_id", "dataset", "transformation"}, []string{"('', '', '')"}
 	if table == schema.LoadsTable {
 		columns = []string{"load_id", "schema_name", "status", "inserted_at", "schema_version_hash", "dataset"}
 		rows = []string{"('', '', CAST(0 AS BIGINT), CAST(NULL AS " + timestamp + "), '', '')"}
 	}
 	for _, in := range s.inputs {
-		ids := s.plan.Active[in.name]
+		ids, all := s.plan.Active[in.name], s.plan.Loads[in.name]
+		if s.plan.Loads == nil && table != activeTable {
+			var err error
+			if all, err = in.list(ctx); err != nil {
+				return "", err
+			}
+		}
 		switch table {
 		case schema.LoadsTable:
 			for _, l := range in.all {
-				if _, found := slices.BinarySearch(s.plan.Loads[in.name], l.ID); found {
+				if _, found := slices.BinarySearch(all, l.ID); found {
 					at := timestamp + l.InsertedAt.UTC().Format(" '2006-01-02 15:04:05.999999-07:00'")
 					rows = append(rows, fmt.Sprintf("(%s, %s, %d, %s, %s, %s)", literal(l.ID), literal(l.SchemaName), l.Status, at, literal(l.SchemaHash), literal(in.name)))
 				}
 			}
 			continue
 		case processedTable:
-			ids = without(s.plan.Loads[in.name], ids)
+			ids = without(all, ids)
 		}
 		for _, id := range ids {
 			rows = append(rows, "("+duck.List([]string{id, in.name, s.transformation}, literal)+")")
 		}
 	}
 	// The first row is there to give an empty table its types.
-	return "SELECT * FROM (VALUES " + strings.Join(rows, ", ") + ") AS loads(" + strings.Join(columns, ", ") + ") WHERE load_id <> ''"
+	return "SELECT * FROM (VALUES " + strings.Join(rows, ", ") + ") AS loads(" + strings.Join(columns, ", ") + ") WHERE load_id <> ''", nil
 }
 
 // without returns the ids that are not in others, which is sorted.

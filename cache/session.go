@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"silt/datasets"
 	"silt/internal/duck"
 	"silt/internal/lineage"
 	"silt/internal/load"
@@ -137,6 +138,23 @@ func (s *Session) Scratch() (string, error) {
 		return "", err
 	}
 	return os.MkdirTemp(s.work, "")
+}
+
+// Explain returns ErrConflict in place of an error that came from another command deleting files that the session read.
+func (s *Session) Explain(ctx context.Context, err error) error {
+	var views []*datasets.View
+	for _, in := range s.inputs {
+		views = append(views, in.view)
+	}
+	for _, out := range s.outputs {
+		views = append(views, out.view)
+	}
+	for _, view := range views {
+		if view != nil {
+			err = view.Explain(ctx, err)
+		}
+	}
+	return err
 }
 
 // closeViews lets go of the datasets' files, which a commit may need for itself.

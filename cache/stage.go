@@ -27,6 +27,10 @@ func (s *Session) Save(ctx context.Context, stage *Stage) error {
 	if stage == nil {
 		return s.DB.Run(ctx, "DROP TABLE IF EXISTS "+stageTable)
 	}
+	// Later stages must not take loads that come meanwhile for the plan's.
+	if err := s.listLoads(ctx); err != nil {
+		return err
+	}
 	doc, err := json.Marshal(stage)
 	if err != nil {
 		return err

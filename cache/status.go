@@ -36,6 +36,9 @@ func (s *Session) Inputs(ctx context.Context) ([]InputStatus, error) {
 	err := s.openInputs(ctx)
 	all := []InputStatus{}
 	for _, in := range s.inputs {
+		if _, err := in.list(ctx); err != nil {
+			return nil, err
+		}
 		status := InputStatus{Dataset: in.name, Location: in.dataset.Properties().Location, Loads: len(in.loads), Tables: []string{}}
 		for _, t := range in.tables {
 			status.Tables = append(status.Tables, t.Name)

@@ -20,6 +20,8 @@ type Dataset struct {
 	name string
 	env  env.Env
 	destination.Destination
+	// Tracked reports whether a transformation reads a root table. The rows that leave such a table are kept for a while.
+	Tracked func(root string) bool
 }
 
 // Open returns a dataset, whether or not it exists yet. It creates nothing.
@@ -28,7 +30,12 @@ func Open(ctx context.Context, e env.Env, config *manifest.Destination, name str
 	if err != nil {
 		return nil, fmt.Errorf("destination %s: %w", config.Name, err)
 	}
-	return &Dataset{name, e, stored}, nil
+	return New(e, name, stored), nil
+}
+
+// New returns the dataset that a destination holds.
+func New(e env.Env, name string, stored destination.Destination) *Dataset {
+	return &Dataset{name: name, env: e, Destination: stored, Tracked: func(string) bool { return false }}
 }
 
 // Name is the dataset's name in the manifest.
@@ -42,7 +49,16 @@ func (d *Dataset) Head(ctx context.Context, pipeline string) (*destination.Head,
 
 // Commit makes all of a package visible, or none of it.
 func (d *Dataset) Commit(ctx context.Context, pkg *load.Package) error {
+	for _, family := range pkg.Families {
+		family.Tracked = d.Tracked(family.Root().Def.Name)
+	}
 	return d.wrap(d.Destination.Commit(ctx, pkg))
+}
+
+// Optimize joins small files and deletes what nothing needs any more. No row changes.
+func (d *Dataset) Optimize(ctx context.Context, options destination.OptimizeOptions) ([]destination.Optimized, error) {
+	tables, err := d.Destination.Optimize(ctx, options, d.Tracked)
+	return tables, d.wrap(err)
 }
 
 // Text runs a query that gives one text, in which the first %s stands for a table.

@@ -1,9 +1,9 @@
 package datasets
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -24,6 +24,7 @@ type View struct {
 
 	mu       sync.Mutex
 	loads    []destination.Load
+	position *destination.Position
 	complete map[string]string // for a root table, the condition that hides unfinished loads
 }
 
@@ -52,7 +53,7 @@ func (v *View) Loads(ctx context.Context) ([]destination.Load, error) {
 
 func (v *View) listLoads(ctx context.Context) (_ []destination.Load, err error) {
 	if v.loads == nil {
-		v.loads, err = v.Snapshot.Loads(ctx)
+		v.loads, err = v.Snapshot.Loads(ctx, "")
 	}
 	return v.loads, v.dataset.wrap(err)
 }
@@ -108,7 +109,7 @@ func (v *View) selectRows(ctx context.Context, table string, loads []string) (st
 	}
 	root, condition := tables.Root(table), destination.OfLoads(loads)
 	switch hasLoadID := tables[root].Has(schema.LoadID) || table == schema.StateTable; {
-	case !hasLoadID && loads == nil:
+	case loads == nil && (!hasLoadID || tables[root].IsExternal()):
 		condition = ""
 	case !hasLoadID:
 		condition = "false"
@@ -130,23 +131,33 @@ func (v *View) completed(ctx context.Context, root string, relation func(string)
 	if err != nil {
 		return "", err
 	}
-	loads, err := v.listLoads(ctx)
+	unfinished, err := v.unfinishedIn(ctx, from)
 	if err != nil {
 		return "", err
 	}
-	var present string
-	err = v.db.QueryRowContext(ctx, "SELECT coalesce(string_agg(id, chr(10)), '') FROM (SELECT DISTINCT "+schema.LoadID+" AS id FROM "+from+")").Scan(&present)
-	if err != nil {
-		return "", err
-	}
-	unfinished := slices.DeleteFunc(strings.Split(present, "\n"), func(id string) bool {
-		_, found := slices.BinarySearchFunc(loads, id, func(l destination.Load, id string) int { return strings.Compare(l.ID, id) })
-		return found || id == ""
-	})
-	if v.complete[root] = ""; len(unfinished) > 0 {
+	v.complete[root] = ""
+	if len(unfinished) > 0 {
 		v.complete[root] = "(" + destination.OfLoads(unfinished) + ") IS NOT TRUE"
 	}
 	return v.complete[root], nil
+}
+
+// unfinishedIn lists the unfinished loads that have rows in a relation.
+func (v *View) unfinishedIn(ctx context.Context, relation string) ([]string, error) {
+	present, err := duck.Texts(ctx, v.db, fmt.Sprintf("SELECT DISTINCT %[1]s FROM %s WHERE %[1]s <> ''", schema.LoadID, relation))
+	if err != nil {
+		return nil, err
+	}
+	return v.Snapshot.Unfinished(ctx, present)
+}
+
+// Explain returns ErrConflict in place of an error that came from a later commit deleting the view's files.
+func (v *View) Explain(ctx context.Context, err error) error {
+	snapshot, revocable := v.Snapshot.(destination.Revocable)
+	if err == nil || !revocable || ctx.Err() != nil {
+		return err
+	}
+	return cmp.Or(v.dataset.wrap(snapshot.Revoked(ctx)), err)
 }
 
 func (v *View) selectLoads(ctx context.Context, only []string) (string, error) {

@@ -41,7 +41,7 @@ func (p *Project) openDataset(ctx context.Context, name, destination string) (*d
 	if err != nil {
 		return nil, err
 	}
-	return datasets.Open(ctx, p.env, at, d.Name)
+	return p.openForWriting(ctx, at, d.Name)
 }
 
 // Dataset is a dataset's completed loads at the moment when it was opened. Its

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"silt/internal/destination"
 )
@@ -14,7 +13,7 @@ type OptimizeOptions = destination.OptimizeOptions
 // Optimized is what Optimize did to a table.
 type Optimized = destination.Optimized
 
-// Optimize joins a dataset's small files and deletes those that nothing needs
+// Optimize joins a dataset's small files and deletes the files and removed rows that nothing needs
 // any more. No row changes. on is a destination, or "" for the dataset's first.
 func (p *Project) Optimize(ctx context.Context, name, on string, o OptimizeOptions) (tables []Optimized, err error) {
 	defer p.env.Begin()()
@@ -22,10 +21,6 @@ func (p *Project) Optimize(ctx context.Context, name, on string, o OptimizeOptio
 	if err != nil {
 		return nil, p.redact(err)
 	}
-	if optimizer, ok := stored.Destination.(destination.Optimizer); ok {
-		tables, err = optimizer.Optimize(ctx, o)
-	} else {
-		err = fmt.Errorf("dataset %s is in %s, which manages its own storage; optimize is for delta and filesystem", stored.Name(), stored.Properties().DltType)
-	}
+	tables, err = stored.Optimize(ctx, o)
 	return append([]Optimized{}, tables...), p.redact(errors.Join(err, stored.Close()))
 }

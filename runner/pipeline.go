@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"time"
 
-	"silt/datasets"
 	"silt/internal/pipeline"
 	"silt/internal/source"
 	"silt/manifest"
@@ -40,7 +39,7 @@ func (p *Project) withJob(ctx context.Context, name string, use func(pipeline.Jo
 	if err != nil {
 		return err
 	}
-	stored, err := datasets.Open(ctx, p.env, at, dataset.Name)
+	stored, err := p.openForWriting(ctx, at, dataset.Name)
 	if err != nil {
 		return p.redact(fmt.Errorf("pipeline %s: %w", declared.Name, err))
 	}

@@ -61,7 +61,7 @@ func (t *Transformation) Run(ctx context.Context, o Options) (*Report, error) {
 			err := t.within(ctx, cache.InMemory, func(s *cache.Session, e engine) error { return t.pass(ctx, s, e, o, done, report) })
 			if errors.Is(err, destination.ErrConflict) && conflicts < maxConflicts {
 				conflicts++
-				t.Cache.Env.Log.Info("starting again: another run has written to an output", "transformation", t.Config.Name)
+				t.Cache.Env.Log.Info("starting again", "transformation", t.Config.Name, "reason", err)
 			} else if err != nil || !report.More {
 				return err
 			}
@@ -77,10 +77,7 @@ func (t *Transformation) plan(ctx context.Context, s *cache.Session, e engine, o
 	if err != nil {
 		return nil, err
 	}
-	report.More, report.NoData, report.ActiveLoads = plan.More, true, max(report.ActiveLoads, plan.ActiveLoads())
-	for _, loads := range plan.Loads {
-		report.NoData = report.NoData && len(loads) == 0
-	}
+	report.More, report.NoData, report.ActiveLoads = plan.More, plan.NoData(), max(report.ActiveLoads, plan.ActiveLoads())
 	if report.NoData && s.Loaded() { // a misspelt table must not pass for an empty one
 		_, err = e.inputs(ctx)
 	}

@@ -53,7 +53,11 @@ func (c *cluster) view(ctx context.Context, key string, definition func() (strin
 // provide returns the name of the view that stands for an input or a bookkeeping table.
 func (c *cluster) provide(ctx context.Context, ref lineage.Ref) (string, error) {
 	if slices.Contains(cache.Bookkeeping(), ref) {
-		return ref.Name, c.server.Run(ctx, "CREATE OR REPLACE TEMPORARY VIEW "+ref.Name+" AS "+c.session.BookkeepingQuery(ref.Name, spark.Literal, "TIMESTAMP"))
+		query, err := c.session.BookkeepingQuery(ctx, ref.Name, spark.Literal, "TIMESTAMP")
+		if err != nil {
+			return "", err
+		}
+		return ref.Name, c.server.Run(ctx, "CREATE OR REPLACE TEMPORARY VIEW "+ref.Name+" AS "+query)
 	}
 	return c.view(ctx, ref.String(), func() (string, error) {
 		t, err := c.session.Table(ctx, ref)

@@ -83,7 +83,7 @@ func (t *Transformation) within(ctx context.Context, mode cache.Mode, work func(
 		return err
 	}
 	defer e.close()
-	return work(s, e)
+	return s.Explain(ctx, work(s, e))
 }
 
 func (t *Transformation) engine(ctx context.Context, s *cache.Session) (engine, error) {

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,6 +28,8 @@ const (
 	Recreate Mode = "recreate" // also forgets its columns and partitioning
 	Merge    Mode = "merge"    // swaps the listed files for others
 	Compact  Mode = "compact"  // likewise, with the same rows
+	// Drop is Recreate with no rows and no columns to speak of. The log stays, so that its names are never used twice.
+	Drop Mode = "drop"
 )
 
 func (m Mode) verb() string {
@@ -49,6 +53,14 @@ type Change struct {
 
 // ErrConflict means that another writer's commit rules a change out.
 var ErrConflict = errors.New("another writer changed it")
+
+// droppedKey is the table property that names the version in which the table was dropped.
+const droppedKey = "silt.droppedAtVersion"
+
+// Dropped reports whether the table was dropped, and nobody has written to it since.
+func (s *Snapshot) Dropped() bool {
+	return s.Metadata.Configuration[droppedKey] == strconv.FormatInt(s.Version, 10)
+}
 
 // Detail is how much of the log a commit of this kind needs.
 func (m Mode) Detail() Detail { return m != Append }
@@ -89,7 +101,7 @@ func (s *Snapshot) actions(c Change, txn Txn) ([]action, error) {
 		return nil, s.wrap(err)
 	}
 	actions = append(actions, header...)
-	if c.Mode == Replace || c.Mode == Recreate {
+	if c.Mode == Replace || c.Mode == Recreate || c.Mode == Drop {
 		c.Remove = s.Files()
 	}
 	for _, f := range c.Remove {
@@ -119,7 +131,12 @@ func (s *Snapshot) evolve(c Change, now int64) (actions []action, err error) {
 		metadata, p = Metadata{ID: uuid.NewString(), Created: now}, protocol{Reader: 1, Writer: 2}
 		metadata.Format.Provider = "parquet"
 	}
-	if s.Exists() && c.Mode != Recreate {
+	metadata.Configuration = maps.Clone(orEmpty(metadata.Configuration))
+	delete(metadata.Configuration, droppedKey)
+	if c.Mode == Drop {
+		fields = Fields{FieldOf(schema.Column{Name: schema.ID, Type: schema.Text})} // a table needs a column
+		metadata.Configuration[droppedKey] = strconv.FormatInt(s.Version+1, 10)
+	} else if s.Exists() && c.Mode != Recreate {
 		if !slices.Equal(c.Partition, metadata.Partition) {
 			return nil, fmt.Errorf("%w: it is now partitioned by %q", ErrConflict, metadata.Partition)
 		}
@@ -128,14 +145,15 @@ func (s *Snapshot) evolve(c Change, now int64) (actions []action, err error) {
 		}
 	}
 	metadata.Schema, metadata.Partition = fields.encode(), append([]string{}, c.Partition...)
-	metadata.Configuration, metadata.Format.Options = orEmpty(metadata.Configuration), orEmpty(metadata.Format.Options)
+	metadata.Format.Options = orEmpty(metadata.Format.Options)
 	if slices.ContainsFunc(fields, func(f Field) bool { return f.TypeName() == "timestamp_ntz" }) {
 		p = p.withNaiveTimestamps()
 	}
 	if p.Writer != s.protocol.Writer || len(p.ReaderFeatures) != len(s.protocol.ReaderFeatures) {
 		actions = append(actions, action{Protocol: &p})
 	}
-	if metadata.Schema != s.Fields.encode() || !slices.Equal(metadata.Partition, s.Metadata.Partition) {
+	sameColumns := metadata.Schema == s.Fields.encode() && slices.Equal(metadata.Partition, s.Metadata.Partition)
+	if !sameColumns || !maps.Equal(metadata.Configuration, s.Metadata.Configuration) {
 		actions = append(actions, action{Metadata: &metadata})
 	}
 	return actions, nil
@@ -170,6 +188,8 @@ func (c Change) info(now int64) map[string]any {
 		parameters["mode"] = "Append"
 	case Replace, Recreate:
 		parameters["mode"] = "Overwrite"
+	case Drop:
+		operation = "DELETE"
 	case Merge:
 		operation = "MERGE"
 	case Compact:

@@ -106,11 +106,43 @@ func (t Table) segment(ctx context.Context, version int64) (*segment, error) {
 		return nil, err
 	}
 	if json.Unmarshal(text, &hint) == nil && hint.Version <= version {
+		if seg, err := t.countUp(ctx, hint.Version, version); seg != nil || err != nil {
+			return seg, err
+		}
 		if seg, err := t.list(ctx, t.logKey(hint.Version, ""), version); err != nil || seg.checkpoint != nil {
 			return seg, err
 		}
 	}
 	return t.list(ctx, "", version)
+}
+
+// countUp finds the commits after a checkpoint one by one, since a local listing
+// reads the whole folder. It returns nil where a listing is the better way.
+func (t Table) countUp(ctx context.Context, checkpointed, until int64) (*segment, error) {
+	if store.IsRemote(t.Store.URL("")) {
+		return nil, nil
+	}
+	checkpoint, err := t.Store.Stat(ctx, t.logKey(checkpointed, ".checkpoint.parquet"))
+	if err != nil {
+		return nil, nil
+	}
+	seg := &segment{checkpoint: []store.Object{checkpoint}, checkpointed: checkpointed, version: checkpointed}
+	// Far behind the newest version, the hint is stale and a later checkpoint may exist.
+	const farBehind = 100
+	for seg.version < until && seg.version < checkpointed+farBehind {
+		if _, err := t.Store.Stat(ctx, t.logKey(seg.version+1, ".json")); errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		seg.version++
+	}
+	// A clean-up of the log deletes a commit before those after it. So while this one is there, none is missing.
+	_, err = t.Store.Stat(ctx, t.logKey(seg.version, ".json"))
+	if err != nil || seg.version == checkpointed+farBehind || until != Latest && seg.version != until {
+		return nil, nil
+	}
+	return seg, nil
 }
 
 func (t Table) list(ctx context.Context, after string, until int64) (*segment, error) {

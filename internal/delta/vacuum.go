@@ -160,15 +160,3 @@ func (s *Snapshot) expiredLog(objects []store.Object, before time.Time) (expired
 	}
 	return expired
 }
-
-// Contents lists the keys of the table's log, data files and change files, for a drop.
-func (t Table) Contents(ctx context.Context) ([]string, error) {
-	objects, err := t.Store.List(ctx, store.Query{Prefix: t.Dir})
-	var keys []string
-	for _, o := range objects {
-		if strings.HasPrefix(o.Key, t.Dir+logDir) || strings.HasSuffix(o.Key, ".parquet") || strings.HasSuffix(o.Key, ".parquet.crc") {
-			keys = append(keys, o.Key)
-		}
-	}
-	return keys, err
-}

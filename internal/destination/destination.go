@@ -4,6 +4,7 @@ package destination
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -24,8 +25,12 @@ type Destination interface {
 	// Snapshot opens the dataset as it is now, for reading through db. Its
 	// head has the state of the given pipeline, which may be "".
 	Snapshot(ctx context.Context, db *duck.DB, pipeline string) (Snapshot, error)
-	// Drop deletes the dataset, and nothing that silt or dlt did not write.
+	// Drop deletes the dataset's tables, loads and states, and nothing that silt
+	// or dlt did not write. It is a commit, and the commit log stays.
 	Drop(ctx context.Context) error
+	// Optimize joins small files and deletes what nothing needs any more. No row
+	// changes. tracked tells the root tables whose changes have a reader.
+	Optimize(ctx context.Context, options OptimizeOptions, tracked func(root string) bool) ([]Optimized, error)
 	// Properties are the facts in which kinds differ.
 	Properties() Properties
 	Close() error
@@ -46,11 +51,10 @@ type Properties struct {
 // Snapshot is a dataset at one moment. Later commits do not show in it.
 type Snapshot interface {
 	Head() *Head
-	// Loads lists the completed loads in the order of their ids.
-	Loads(ctx context.Context) ([]Load, error)
+	History
 	// Scan makes a data table, _dlt_version or _dlt_pipeline_state readable.
-	// With loads, only rows of those loads are wanted, and only the files
-	// that may hold them are fetched; nil is every load.
+	// With loads, which must be complete, only their rows are wanted, and only
+	// the files that may hold them are fetched; nil is every load.
 	Scan(ctx context.Context, table string, loads []string) (Scan, error)
 	// Stat measures a table without reading its rows where that is possible.
 	Stat(ctx context.Context, table string) (Stat, error)
@@ -60,6 +64,12 @@ type Snapshot interface {
 // Sampler is a Snapshot that can give a table's first rows for less than a Scan costs.
 type Sampler interface {
 	Sample(ctx context.Context, table string, rows int) (sql string, err error)
+}
+
+// Revocable is a Snapshot whose files a later commit may delete.
+type Revocable interface {
+	// Revoked returns ErrConflict if that has happened to a table that was read.
+	Revoked(ctx context.Context) error
 }
 
 // Scan is a table as DuckDB can read it.
@@ -88,13 +98,18 @@ type Load struct {
 
 // Head is the newest description of a dataset.
 type Head struct {
-	Schemas  map[string]*schema.Schema // the newest version of each
-	Tables   schema.Tables             // every data table that exists
-	State    *load.State               // of the pipeline that was asked for; nil if it has none
-	LastLoad string                    // the greatest id of a completed load
+	Schemas map[string]*schema.Schema // the newest version of each
+	Tables  schema.Tables             // every data table that exists
+	State   *load.State               // of the pipeline that was asked for; nil if it has none
+	Summary
 	// Recovered lists loads of the pipeline that were published by a run which
 	// died before it could report them, and that no run has followed since.
 	Recovered []Recovered
+}
+
+// Start returns the Start of a package that is made from this head.
+func (h *Head) Start() load.Start {
+	return load.Start{Dataset: h.Dataset, Commit: h.Commit, Nonce: rand.Text()}
 }
 
 // Recovered is a load that is complete although its run seemed to fail.

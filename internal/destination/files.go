@@ -20,15 +20,16 @@ type DataFile struct {
 	Exact     bool               // it holds only rows of wanted, completed loads
 }
 
-// Optimizer is a Destination whose tables gather files over time.
-type Optimizer interface {
-	// Optimize joins small files and deletes those that nothing needs. No row changes.
-	Optimize(ctx context.Context, options OptimizeOptions) ([]Optimized, error)
-}
+// How long a dataset keeps what it needs only for readers of its past.
+const (
+	DefaultRetention = 7 * 24 * time.Hour  // rows and files that left a table
+	CommitRetention  = 30 * 24 * time.Hour // entries of the commit log
+	CommitsKept      = 100                 // the newest entries stay, however old they are
+)
 
 // OptimizeOptions adjust an Optimize.
 type OptimizeOptions struct {
-	// Retain is how long removed files stay for readers of older versions. Nil
+	// Retain is how long removed files and rows stay for readers of older versions. Nil
 	// is each table's own setting, or 7 days.
 	Retain *time.Duration
 	DryRun bool // report, and change nothing

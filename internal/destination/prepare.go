@@ -24,7 +24,7 @@ type Plan struct {
 	// table after the load and Stored before it. A table with Stored set and a
 	// nil Def is to be dropped; in a Fresh family, one with both is made anew.
 	Families []*load.Family
-	Load     Load
+	Commit   *Commit     // the destination adds the effects
 	Version  *VersionRow // nil if the schema has not changed
 	State    *StateRow   // nil if the state has not changed
 	Schema   *schema.Schema
@@ -54,7 +54,11 @@ type StateRow struct {
 
 // Prepare plans a commit. Call it with a head that cannot change before the
 // commit ends, for a load that is not in the dataset yet. It leaves pkg unchanged.
-func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
+// customized names the tables that their owners have added something to, such as a grant or an index.
+func Prepare(head *Head, pkg *load.Package, props Properties, customized map[string]bool) (*Plan, error) {
+	if err := head.admit(pkg); err != nil {
+		return nil, err
+	}
 	if head.State.ID() != pkg.Base {
 		return nil, fmt.Errorf("%w: %s has moved on to load %s", ErrConflict, pkg.Pipeline, head.State.ID())
 	}
@@ -64,14 +68,14 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 	}
 	plan, tables := &Plan{}, maps.Clone(stored.Tables)
 	for _, incoming := range pkg.Families {
-		family, err := fit(head.Tables, incoming, props, pkg.ID)
+		family, err := fitter{head.Tables, customized, props, pkg.ID}.fit(incoming)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range family.Tables {
 			if t.Def == nil {
 				delete(tables, t.Stored.Name)
-			} else {
+			} else if family.Write.Disposition != load.Delete {
 				tables[t.Def.Name] = t.Def
 			}
 		}
@@ -81,7 +85,10 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 	}
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	plan.Schema = stored.Next(tables)
-	plan.Load = Load{ID: pkg.ID, SchemaName: pkg.Schema, InsertedAt: now, SchemaHash: plan.Schema.Hash}
+	plan.Commit = &Commit{
+		Number: head.Commit + 1, Pipeline: pkg.Pipeline, Nonce: pkg.Start.Nonce,
+		Load: &Load{ID: pkg.ID, SchemaName: pkg.Schema, InsertedAt: now, SchemaHash: plan.Schema.Hash},
+	}
 	if plan.Schema != stored {
 		doc, err := plan.Schema.MarshalJSON()
 		if err != nil {
@@ -93,75 +100,6 @@ func Prepare(head *Head, pkg *load.Package, props Properties) (*Plan, error) {
 		plan.State = stateRow(head.State, pkg, now)
 	}
 	return plan, nil
-}
-
-// fit lays a family over the stored tables, which another pipeline may have
-// changed since the package was made.
-func fit(stored schema.Tables, incoming *load.Family, props Properties, loadID string) (*load.Family, error) {
-	disposition := incoming.Write.Disposition
-	fresh := incoming.Fresh || disposition == load.Drop
-	tables, defs := map[string]*load.Table{}, schema.Tables{}
-	for _, def := range stored.Family(incoming.Root().Def.Name) {
-		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: def}, def
-		if fresh {
-			tables[def.Name].Def = nil
-		}
-	}
-	for _, t := range incoming.Tables {
-		if disposition == load.Drop {
-			break
-		}
-		before, def := stored[t.Def.Name], t.Def.Clone()
-		if before != nil && before.Parent != def.Parent {
-			return nil, fmt.Errorf("%w: table %s now belongs to another parent", ErrConflict, def.Name)
-		}
-		if before != nil && !fresh {
-			if err := agree(before, def); err != nil {
-				return nil, err
-			}
-			def = relax(before, overlay(before, def))
-		}
-		def.MarkSeen()
-		if def.Parent == "" && (before == nil || fresh) {
-			def.Props[CreatedBy] = loadID
-		} else if before != nil && before.Props[CreatedBy] != nil {
-			def.Props[CreatedBy] = before.Props[CreatedBy]
-		}
-		if def.Parent == "" && props.TableFormat != "" {
-			def.Props["table_format"] = props.TableFormat
-		}
-		tables[def.Name], defs[def.Name] = &load.Table{Def: def, Stored: before, Files: t.Files}, def
-	}
-	family := &load.Family{Write: incoming.Write, Fresh: fresh}
-	for _, def := range defs.Family(incoming.Root().Def.Name) {
-		family.Tables = append(family.Tables, tables[def.Name])
-	}
-	return family, nil
-}
-
-func agree(stored, def *schema.Table) error {
-	for _, c := range def.Columns {
-		if before, ok := stored.Column(c.Name); ok && !before.SameType(c) {
-			return fmt.Errorf("%w: column %s.%s is %s, not %s", ErrConflict, def.Name, c.Name, before.TypeName(), c.TypeName())
-		}
-	}
-	for key, name := range def.Renames {
-		if before, ok := stored.Renames[key]; ok && before != name {
-			return fmt.Errorf("%w: a key of table %s is now named %s", ErrConflict, def.Name, before)
-		}
-	}
-	return nil
-}
-
-// relax lets no column become NOT NULL: the stored rows may have no value for it.
-func relax(stored, def *schema.Table) *schema.Table {
-	for _, c := range def.Columns {
-		if before, _ := stored.Column(c.Name); c.NotNull && !before.NotNull {
-			c.NotNull = false
-			def.Set(c)
-		}
-	}
-	return def
 }
 
 func stateRow(before *load.State, pkg *load.Package, now time.Time) *StateRow {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	mathrand "math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
@@ -24,8 +25,17 @@ type Package struct {
 	// Base is the LoadID of the state that the run began from, or "" if there
 	// was none. The commit holds only if that is still the newest.
 	Base string
+	// Start is where the dataset stood when the run began. Packages that format 1 left pending have none.
+	Start Start `json:",omitzero"`
 	// Receipt says what the load read, for a run that follows it after a failure.
 	Receipt Receipt
+}
+
+// Start lets a commit find out what has happened since a run began.
+type Start struct {
+	Dataset string // the dataset's random id, or "" before its first commit
+	Commit  int64  // the number of its newest commit
+	Nonce   string // random; it tells this package from another with the same load id
 }
 
 // Receipt lists, for each resource of a load, the inputs that it read whole.
@@ -47,10 +57,12 @@ func (p *Package) Bytes() (size int64) {
 // Family is a root table and its child tables, written under one rule.
 type Family struct {
 	Write Write
-	// Fresh drops the stored tables before Write applies. A merge then only
-	// settles the incoming rows among themselves.
-	Fresh  bool     `json:",omitempty"`
-	Tables []*Table // the root first, and parents before their children
+	// Fresh forgets the stored rows and columns before Write applies. A merge
+	// then only settles the incoming rows among themselves.
+	Fresh bool `json:",omitempty"`
+	// Tracked keeps the rows that leave, for readers of the tables' changes.
+	Tracked bool     `json:"-"`
+	Tables  []*Table // the root first, and parents before their children
 }
 
 // Root is the family's root table.
@@ -113,11 +125,13 @@ func FileName(loadID, extension string) string {
 }
 
 // NewID returns the id of a load that begins now. It is greater than last,
-// whatever this machine's clock says.
+// whatever this machine's clock says. A commit refuses an id that is taken.
 func NewID(last string) string {
 	micros := time.Now().UnixMicro()
-	if t, ok := TimeOf(last); ok {
-		micros = max(micros, t.UnixMicro()+1)
+	if t, ok := TimeOf(last); ok && t.UnixMicro() >= micros {
+		// A random step keeps apart the runs that start from the same id.
+		const longestStep = 10_000
+		micros = t.UnixMicro() + 1 + mathrand.Int64N(longestStep)
 	}
 	return fmt.Sprintf("%d.%06d", micros/1e6, micros%1e6)
 }

@@ -13,10 +13,15 @@ const (
 	DeleteInsert Disposition = "delete-insert" // has a PrimaryKey or a MergeKey
 	Upsert       Disposition = "upsert"
 	SCD2         Disposition = "scd2"
+	// Delete removes the rows whose PrimaryKey is in the root's files, with their children.
+	// The package has no other rows, and the tables keep their definitions.
+	Delete Disposition = "delete"
 )
 
 // Merges reports whether stored rows must be compared with incoming ones.
-func (d Disposition) Merges() bool { return d == DeleteInsert || d == Upsert || d == SCD2 }
+func (d Disposition) Merges() bool {
+	return d == DeleteInsert || d == Upsert || d == SCD2 || d == Delete
+}
 
 // Write is a disposition with its options. Names are those of stored columns of the root.
 type Write struct {

@@ -24,9 +24,12 @@ func Apply(ctx context.Context, target Target, family *load.Family) error {
 		family = &load.Family{Write: family.Write, Tables: tables}
 	}
 	m := &merger{ctx: ctx, target: target, write: family.Write, root: family.Root(), children: family.Tables[1:]}
-	if m.write.Disposition == load.SCD2 {
+	switch m.write.Disposition {
+	case load.SCD2:
 		m.planHistory()
-	} else {
+	case load.Delete:
+		m.planDelete()
+	default:
 		m.planByKey()
 	}
 	for _, change := range slices.Concat(m.removals, m.inserts) {

@@ -1,4 +1,4 @@
-// Package merge applies delete-insert, upsert and scd2 to a family of tables.
+// Package merge applies delete-insert, upsert, scd2 and deletes to a family of tables.
 // It is written once, in SQL that DuckDB and Postgres both accept.
 package merge
 

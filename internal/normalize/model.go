@@ -185,12 +185,16 @@ func (m *Model) edit(name, parent string) *schema.Table {
 	return m.tables[name]
 }
 
-// Forget makes a family start afresh, as on a full refresh.
+// Forget makes a family start afresh, as on a full refresh. Protected columns keep their types.
 func (m *Model) Forget(root string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	lasting := m.tables.Lasting(root, nil)
 	for _, t := range m.tables.Family(root) {
 		delete(m.tables, t.Name)
 		delete(m.touched, t.Name)
+		if lasting[t.Name] {
+			m.tables[t.Name] = t.Bare()
+		}
 	}
 }

@@ -14,7 +14,10 @@ func (x *extraction) assemble(ctx context.Context) (*load.Package, error) {
 			r.setState = true
 		}
 	}
-	pkg := &load.Package{ID: x.loadID, Pipeline: x.job.Pipeline.Name, Schema: x.schemaName, Base: x.head.State.ID(), Receipt: x.receipt()}
+	pkg := &load.Package{
+		ID: x.loadID, Pipeline: x.job.Pipeline.Name, Schema: x.schemaName,
+		Base: x.head.State.ID(), Start: x.start, Receipt: x.receipt(),
+	}
 	seen := map[string]bool{}
 	for _, r := range x.order {
 		if !r.wanted || seen[r.rules.Table] {
@@ -49,7 +52,7 @@ func (x *extraction) familyOf(r *resource) *load.Family {
 		x.job.Env.Log.Warn("table left as it is: a run with --limit would replace its rows with a sample", "table", table)
 		return nil
 	case len(defs) == 0 && stored != nil:
-		return &load.Family{Write: load.Write{Disposition: load.Drop}, Tables: []*load.Table{{Def: stored}}}
+		return &load.Family{Write: load.Write{Disposition: load.Drop}, Fresh: true, Tables: []*load.Table{{Def: stored}}}
 	case len(defs) == 0:
 		return nil
 	case !hasRows && stored != nil && !x.job.FullRefresh && (!snapshot || write.Disposition == load.SCD2 && len(r.saved) > 0):

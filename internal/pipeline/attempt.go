@@ -84,8 +84,12 @@ func (a *attempt) commit(ctx context.Context, pkg *load.Package) error {
 	if errors.Is(err, destination.ErrConflict) {
 		return errors.Join(err, a.drop([]string{pkg.ID}))
 	}
-	if fault.Hint(err) == "" {
+	switch {
+	case fault.Hint(err) != "":
+	case fault.IsPassing(err) || ctx.Err() != nil:
 		err = fault.WithHint(err, "Load %s is kept, and the next run finishes it.", pkg.ID)
+	default:
+		err = fault.WithHint(err, "Remove the cause and run again. Load %s is kept; if it fails again, the source is read anew.", pkg.ID)
 	}
 	return errors.Join(err, a.drop(a.refused))
 }

@@ -22,7 +22,8 @@ func begin(ctx context.Context, job *Job, head *destination.Head, loadID string,
 		return nil, err
 	}
 	x := &extraction{
-		job: job, head: head, loadID: loadID, schemaName: job.schemaName(), done: done, source: src, closeSource: sync.OnceValue(src.Close), task: env.Silent{},
+		job: job, head: head, start: head.Start(), loadID: loadID, schemaName: job.schemaName(), done: done,
+		source: src, closeSource: sync.OnceValue(src.Close), task: env.Silent{},
 		model: normalize.NewModel(head.Tables, job.Dataset.Properties(), loadID), stage: newStage(job, job.packageDir(loadID), loadID),
 		resources: map[string]*resource{}, refreshed: map[string]bool{}, marked: map[string]bool{}, discarded: map[normalize.Cause]*normalize.Tally{},
 	}

@@ -27,7 +27,10 @@ func Drop(ctx context.Context, job Job) error {
 		return err
 	}
 	x := &extraction{job: &job, head: head, schemaName: job.schemaName()}
-	pkg := &load.Package{ID: load.NewID(head.LastLoad), Pipeline: job.Pipeline.Name, Schema: x.schemaName, Base: head.State.ID()}
+	pkg := &load.Package{
+		ID: load.NewID(head.LastLoad), Pipeline: job.Pipeline.Name, Schema: x.schemaName,
+		Base: head.State.ID(), Start: head.Start(),
+	}
 	for _, root := range Roots(head, job) {
 		if err := x.checkSoleWriter(ctx, root.Name); err != nil {
 			return err

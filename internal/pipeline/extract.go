@@ -21,6 +21,7 @@ import (
 type extraction struct {
 	job         *Job
 	head        *destination.Head
+	start       load.Start
 	loadID      string
 	schemaName  string
 	done        load.Receipt // what the loads that this run finished have read

@@ -41,6 +41,7 @@ type Shared struct {
 // plan is what every task starts from.
 type plan struct {
 	LoadID string
+	Start  load.Start
 	Head   storedHead
 	Done   load.Receipt
 	Inputs load.Receipt
@@ -110,7 +111,10 @@ func (s Shared) Plan(ctx context.Context) (sizes []int64, held source.Source, er
 	if err != nil {
 		return nil, nil, err
 	}
-	p := plan{LoadID: load.NewID(head.LastLoad), Done: load.Receipt{}, Head: storedHead{Schemas: map[string]json.RawMessage{}, Tables: head.Tables, State: head.State}}
+	p := plan{
+		LoadID: load.NewID(head.LastLoad), Start: head.Start(), Done: load.Receipt{},
+		Head: storedHead{Schemas: map[string]json.RawMessage{}, Tables: head.Tables, State: head.State},
+	}
 	for name, stored := range head.Schemas {
 		p.Head.Schemas[name], _ = stored.MarshalJSON()
 	}

@@ -25,6 +25,7 @@ func (s Shared) Finish(ctx context.Context, round int) (again []int, report *Rep
 		if err := errors.Join(x.checkSelection(), x.end(), s.download(ctx, x)); err != nil {
 			return err
 		}
+		x.start = p.Start // the same on every try, so that a repeated commit is known for one
 		pkg, err := x.assemble(ctx)
 		if err != nil {
 			return err

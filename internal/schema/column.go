@@ -78,6 +78,15 @@ func (c Column) SameType(other Column) bool { return c.TypeName() == other.TypeN
 // Is reports whether a boolean hint is set.
 func (c Column) Is(hint string) bool { return c.Hints[hint] == true }
 
+// Hints for the columns that silt does not define.
+const (
+	External = "x-external"     // of a table that another program made
+	Altered  = "x-silt-altered" // the table's owner added it, changed its type or made it NOT NULL
+)
+
+// Protected reports whether silt must leave the column's type and NOT NULL as they are, and never drop it.
+func (c Column) Protected() bool { return c.Is(External) || c.Is(Altered) }
+
 // With returns the column with a hint set, or removed if value is nil.
 func (c Column) With(hint string, value any) Column {
 	c.Hints = maps.Clone(c.Hints)

@@ -74,6 +74,30 @@ func (t *Table) Hinted(hint string) []string {
 	return names
 }
 
+// IsExternal reports whether another program made the table.
+func (t *Table) IsExternal() bool {
+	return t != nil && slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Is(External) })
+}
+
+// FollowsLoads reports whether a root table's rows count only once their load is complete.
+// Another program's table may hold the load ids of another dataset.
+func (t *Table) FollowsLoads() bool { return t.Has(LoadID) && !t.IsExternal() }
+
+// KeepsHistory reports whether a root table is written with scd2.
+func (t *Table) KeepsHistory() bool { return t != nil && t.Props["x-merge-strategy"] == "scd2" }
+
+// Bare returns what is left of a table when it is made anew: silt's own columns and the protected ones.
+func (t *Table) Bare() *Table {
+	bare := NewTable(t.Name, t.Parent)
+	bare.Props = maps.Clone(t.Props)
+	for _, c := range t.Columns {
+		if _, own := Own(c.Name); own || c.Protected() {
+			bare.Set(c)
+		}
+	}
+	return bare
+}
+
 // Clone returns a copy that can be changed freely.
 func (t *Table) Clone() *Table {
 	return &Table{
@@ -116,4 +140,16 @@ func (ts Tables) Family(name string) []*Table {
 		family = append(family, children[family[i].Name]...)
 	}
 	return family
+}
+
+// Lasting returns the names in a family that outlast its being made anew: the
+// tables that have a protected column or are marked as kept, and their ancestors.
+func (ts Tables) Lasting(root string, kept map[string]bool) map[string]bool {
+	lasting := map[string]bool{}
+	for _, t := range slices.Backward(ts.Family(root)) {
+		if lasting[t.Name] || kept[t.Name] || slices.ContainsFunc(t.Columns, Column.Protected) {
+			lasting[t.Name], lasting[t.Parent] = true, true
+		}
+	}
+	return lasting
 }

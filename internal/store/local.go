@@ -80,6 +80,9 @@ func (l *local) Copy(ctx context.Context, key, from string) error {
 	if place(from, l.URL(key), os.Link) == nil {
 		return nil
 	}
+	if _, err := os.Stat(from); err != nil {
+		return err // it was deleted meanwhile, and must not come back under another name
+	}
 	if a, err := source.Stat(); err == nil {
 		if b, err := os.Stat(l.URL(key)); err == nil && os.SameFile(a, b) {
 			return syncDir(filepath.Dir(l.URL(key)))

@@ -23,6 +23,7 @@ type Harness struct {
 	Config  *manifest.Destination
 	Dataset string
 	Env     env.Env
+	Tracked bool // a transformation reads every table
 	db      *duck.DB
 	lastID  string
 }
@@ -52,6 +53,7 @@ func (h *Harness) Open() *datasets.Dataset {
 	h.T.Helper()
 	d, err := datasets.Open(h.T.Context(), h.Env, h.Config, h.Dataset)
 	h.Must(err)
+	d.Tracked = func(string) bool { return h.Tracked }
 	h.T.Cleanup(func() { _ = d.Close() })
 	return d
 }
@@ -115,6 +117,13 @@ func (h *Harness) WithState(pkg *load.Package, cursor string) *load.Package {
 	h.T.Helper()
 	pkg.Base, pkg.State = h.Head(pkg.Pipeline).State.ID(), load.NewState(pkg.Pipeline, h.Dataset, "any")
 	pkg.State.Set(cursor, "cursor")
+	return pkg
+}
+
+// Begun makes a package one whose run begins now.
+func (h *Harness) Begun(pkg *load.Package) *load.Package {
+	h.T.Helper()
+	pkg.Start = h.Head("").Start()
 	return pkg
 }
 

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"silt/internal/destination"
 	"silt/internal/load"
 	"silt/internal/schema"
 	"silt/manifest"
@@ -20,13 +19,16 @@ func Run(t *testing.T, config *manifest.Destination) {
 		"empty": emptyDataset, "types": everyType, "append": appendAndEvolve, "replace": replace, "merge": mergeByKey,
 		"history": history, "recreate": recreateAndDrop, "repeat": repeatedLoad, "conflict": staleState, "rejected": rejectedLoad,
 		"loads": scanByLoad, "overlap": overlappingCommits, "drop": dropDataset, "fresh": freshMerge, "interrupted": interruptedCommit,
+		"numbers": numberedCommits, "dropped_meanwhile": dropDuringALoad, "same_id": sameLoadID, "older_run": olderRunCommitsLast,
+		"delete": deleteRows, "delete_version": deleteOneVersion, "loads_since": loadsSince,
+		"changes": changesOfRandomLoads, "history_changes": changesOfHistory, "unknown_changes": changesNotKnown,
 	} {
 		t.Run(name, func(t *testing.T) { test(New(t, config, "ds_"+name)) })
 	}
 }
 
 func emptyDataset(h *Harness) {
-	if head := h.Head("p"); len(head.Tables) > 0 || head.State != nil || head.LastLoad != "" {
+	if head := h.Head("p"); len(head.Tables) > 0 || head.State != nil || len(head.Schemas) > 0 {
 		h.T.Errorf("head: %+v", head)
 	}
 	h.Expect(schema.LoadsTable, "load_id", "")
@@ -79,9 +81,7 @@ func mergeByKey(h *Harness) {
 
 func history(h *Harness) {
 	for _, snapshot := range [][]string{{"1:a", "2:b"}, {"1:a", "2:c"}, {"2:b"}} {
-		write, err := load.WriteOf(manifest.Hints{WriteDisposition: manifest.Disposition{Disposition: "merge", Strategy: "scd2"}}, nil, load.NewID(""))
-		h.Must(err)
-		h.Load(write, Orders(snapshot...)...)
+		h.Load(History(), Orders(snapshot...)...)
 	}
 	h.Expect("orders", "id, v, _dlt_valid_to IS NULL", "1:a:false 2:b:false 2:b:true 2:c:false")
 	h.Expect("orders__items", "item", "a b c")
@@ -125,9 +125,7 @@ func repeatedLoad(h *Harness) {
 func staleState(h *Harness) {
 	first, second := h.WithState(h.Package(Append, Orders("1:a")...), "1"), h.WithState(h.Package(Append, Orders("1:b")...), "1")
 	h.Commit(first)
-	if err := h.Open().Commit(h.T.Context(), second); !errors.Is(err, destination.ErrConflict) {
-		h.T.Errorf("got %v, want a conflict", err)
-	}
+	h.ExpectConflict(second)
 	h.ExpectOrders("1:a")
 }
 
@@ -185,8 +183,7 @@ func overlappingCommits(h *Harness) {
 
 func dropDataset(h *Harness) {
 	h.Commit(h.WithState(h.Package(Append, Orders("1:a")...), "1"))
-	d := h.Open()
-	h.Must(errors.Join(d.Drop(h.T.Context()), d.Close()))
+	h.Drop()
 	emptyDataset(h)
 	h.Load(Append, Orders("2:b")...)
 	h.ExpectOrders("2:b")

@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"silt/internal/destination"
+	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
+	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -23,10 +25,15 @@ func (d dialect) Name(table string) string {
 	return duck.Ident(d.catalog, d.dataset, table)
 }
 
-func (dialect) AllowRepeatedIDs(context.Context, *load.Table) error { return nil }
-func (dialect) Type(c schema.Column) string                         { return duck.Type(c) }
-func (dialect) Column(name, spelled string) schema.Column           { return duck.Column(name, spelled) }
-func (dialect) Finish(context.Context, *load.Table) error           { return nil }
+func (dialect) Type(c schema.Column) string               { return duck.Type(c) }
+func (dialect) Column(name, spelled string) schema.Column { return duck.Column(name, spelled) }
+
+// A DuckDB file has one user and no roles, so these have nothing to do.
+func (dialect) Owns(context.Context, string) (bool, error)             { return true, nil }
+func (dialect) Created(context.Context, string) error                  { return nil }
+func (dialect) BeforeAltering(context.Context, string, []string) error { return nil }
+func (dialect) AllowRepeatedIDs(context.Context, *load.Table) error    { return nil }
+func (dialect) Finish(context.Context, *load.Table) error              { return nil }
 
 // Columns looks for the schema first, because listing columns makes DuckDB build all its own views.
 func (d dialect) Columns(ctx context.Context) (string, error) {
@@ -35,18 +42,59 @@ func (d dialect) Columns(ctx context.Context) (string, error) {
 	if err != nil || !exists {
 		return "SELECT 1 WHERE false", err
 	}
-	return fmt.Sprintf(`SELECT table_name, column_name, data_type, is_nullable FROM duckdb_columns() WHERE table_oid IN
+	return fmt.Sprintf(`SELECT table_name, column_name, data_type, is_nullable, column_default IS NOT NULL
+		FROM duckdb_columns() WHERE table_oid IN
 		(SELECT table_oid FROM duckdb_tables() WHERE database_name = %[1]s AND lower(schema_name) = %[2]s) AND database_name = %[1]s
 		ORDER BY table_name, column_index`, duck.Literal(d.catalog), duck.Literal(d.dataset)), nil
 }
 
+// BeforeRemoving inserts nothing, which makes DuckDB load the table's indexes.
+// Until it has, a unique index refuses the keys of rows that this transaction deleted.
+func (d dialect) BeforeRemoving(ctx context.Context, table string) error {
+	_, err := d.conn.ExecContext(ctx, fmt.Sprintf("INSERT INTO %[1]s BY NAME SELECT #1 FROM %[1]s WHERE false", d.Name(table)))
+	return err
+}
+
+// Customized counts indexes, constraints, defaults and comments. A view outlives the drop of its table.
+func (d dialect) Customized() string {
+	return fmt.Sprintf(`SELECT table_name FROM (
+			SELECT database_name, schema_name, table_name FROM duckdb_tables() WHERE index_count > 0 OR comment IS NOT NULL
+			UNION SELECT database_name, schema_name, table_name FROM duckdb_constraints() WHERE constraint_type <> 'NOT NULL'
+			UNION SELECT database_name, schema_name, table_name FROM duckdb_columns() WHERE coalesce(column_default, comment) IS NOT NULL)
+		WHERE database_name = %s AND lower(schema_name) = %s`, duck.Literal(d.catalog), duck.Literal(d.dataset))
+}
+
 func (d dialect) Append(ctx context.Context, t *load.Table) error {
+	if err := d.checkCasts(ctx, t); err != nil {
+		return err
+	}
 	_, err := d.conn.ExecContext(ctx, "INSERT INTO "+d.Name(t.Def.Name)+" BY NAME FROM "+duck.Parquet(load.Paths(t.Files)))
 	return err
 }
 
-func (dialect) Incoming(_ context.Context, t *load.Table) (string, error) {
-	return destination.Incoming(t), nil
+func (d dialect) Incoming(ctx context.Context, t *load.Table) (string, error) {
+	return destination.Incoming(t), d.checkCasts(ctx, t)
+}
+
+// checkCasts refuses a value that its column's type would change. DuckDB would round 2.5 into an integer column.
+func (d dialect) checkCasts(ctx context.Context, t *load.Table) error {
+	for _, c := range t.Def.Columns {
+		stored, differs := c.Hints[sqldb.StoredAs].(string)
+		if !differs || duck.Column(c.Name, stored).SameType(c) {
+			continue
+		}
+		var value sql.NullString
+		query := fmt.Sprintf("SELECT any_value(%[1]s::VARCHAR) FROM %s WHERE TRY_CAST(TRY_CAST(%[1]s AS %[3]s) AS %s) IS DISTINCT FROM %[1]s",
+			duck.Ident(c.Name), destination.Incoming(t), stored, duck.Type(c))
+		if err := d.conn.QueryRowContext(ctx, query).Scan(&value); err != nil {
+			return err
+		}
+		if value.Valid {
+			return fault.WithHint(fmt.Errorf("column %s is %s in the database, which cannot hold %.100s", c.Name, stored, value.String),
+				"Cast the value to that type yourself, or give the column a type that holds it.")
+		}
+	}
+	return nil
 }
 
 func (d dialect) CreateSchema(ctx context.Context) error {

@@ -56,7 +56,7 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (head *destinat
 	err = d.transact(ctx, duck.ReadOnly, func(s sqldb.Session) error {
 		catalog, err := s.Read(ctx, pipeline)
 		if err == nil {
-			head = catalog.Head
+			head = catalog.Head()
 		}
 		return err
 	})
@@ -91,17 +91,15 @@ func (d *Destination) Drop(ctx context.Context) error {
 	if d.absent() {
 		return nil
 	}
-	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error {
-		others, err := s.Drop(ctx)
-		if err != nil || others {
-			return err
-		}
-		views, err := s.Count(ctx, "SELECT count(*) FROM duckdb_views() WHERE NOT internal AND schema_name = "+duck.Literal(d.dataset))
-		if err != nil || views > 0 || d.dataset == "main" {
-			return err
-		}
-		return s.Exec(ctx, "DROP SCHEMA IF EXISTS "+s.Dialect.Name(""))
-	})
+	return d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error { return s.Drop(ctx) })
+}
+
+// Optimize implements destination.Destination.
+func (d *Destination) Optimize(ctx context.Context, options destination.OptimizeOptions, _ func(string) bool) ([]destination.Optimized, error) {
+	if d.absent() {
+		return nil, nil
+	}
+	return nil, d.transact(ctx, duck.ReadWrite, func(s sqldb.Session) error { return s.Optimize(ctx, options) })
 }
 
 func (d *Destination) transact(ctx context.Context, mode duck.Mode, work func(sqldb.Session) error, options ...string) (err error) {

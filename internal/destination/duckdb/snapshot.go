@@ -12,15 +12,14 @@ import (
 
 // snapshot stays the same because it holds the file against writers.
 type snapshot struct {
-	session sqldb.Session
-	catalog *sqldb.Catalog
-	end     func() error
+	*sqldb.Catalog
+	end func() error
 }
 
 // Snapshot implements destination.Destination.
 func (d *Destination) Snapshot(ctx context.Context, db *duck.DB, pipeline string) (destination.Snapshot, error) {
 	if d.absent() {
-		return &snapshot{catalog: &sqldb.Catalog{Head: destination.NewHead()}, end: func() error { return nil }}, nil
+		return &snapshot{sqldb.Absent(), func() error { return nil }}, nil
 	}
 	session, end, err := d.connect(ctx, db, duck.ReadOnly)
 	if err != nil {
@@ -30,25 +29,30 @@ func (d *Destination) Snapshot(ctx context.Context, db *duck.DB, pipeline string
 	if err != nil {
 		return nil, errors.Join(err, end())
 	}
-	return &snapshot{session, catalog, end}, nil
+	return &snapshot{catalog, end}, nil
 }
 
-func (s *snapshot) Head() *destination.Head { return s.catalog.Head }
-func (s *snapshot) Close() error            { return s.end() }
-
-func (s *snapshot) Loads(ctx context.Context) ([]destination.Load, error) {
-	return s.session.Loads(ctx, s.catalog)
-}
-
-func (s *snapshot) Stat(ctx context.Context, table string) (destination.Stat, error) {
-	return s.session.Stat(ctx, s.catalog, table)
-}
+func (s *snapshot) Close() error { return s.end() }
 
 func (s *snapshot) Scan(_ context.Context, table string, _ []string) (destination.Scan, error) {
-	def, err := s.catalog.Table(table)
+	def, err := s.Table(table)
 	if err != nil {
 		return destination.Scan{}, err
 	}
-	columns := duck.Project(def.Columns, def.Has)
-	return destination.Scan{SQL: "SELECT " + columns + " FROM " + s.session.Dialect.Name(table), Exact: table == schema.VersionTable}, nil
+	return destination.Scan{SQL: typed(def, s.Dialect.Name(table)), Exact: table == schema.VersionTable}, nil
+}
+
+func (s *snapshot) Changes(ctx context.Context, table string, since destination.Version) (destination.Changes, error) {
+	changes, err := s.Catalog.Changes(ctx, table, since)
+	for _, query := range []*string{&changes.Came, &changes.Left} {
+		if *query != "" {
+			*query = typed(s.Head().Tables[table], "("+*query+")")
+		}
+	}
+	return changes, err
+}
+
+// typed selects a table's columns with silt's types, which the owner's may differ from.
+func typed(def *schema.Table, relation string) string {
+	return "SELECT " + duck.Project(def.Columns, def.Has) + " FROM " + relation
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	mathrand "math/rand/v2"
+	"path"
 	"slices"
 	"time"
 
@@ -33,20 +34,18 @@ func (l *Lake) Commit(ctx context.Context, pkg *load.Package) error {
 	s := l.newStaging(pkg.Schema, pkg.ID)
 	defer s.close(ctx)
 	return l.publish(ctx, s, pkg.Pipeline, func(m *moment) (*record, error) {
-		if pkg.ID <= m.LastLoad {
-			if repeated, err := l.repeated(ctx, pkg); repeated || err != nil {
-				return nil, err
-			}
+		if repeated, err := l.repeated(ctx, m, pkg); repeated || err != nil {
+			return nil, err
 		}
 		if pkg.State != nil && pkg.ID <= m.State.ID() {
 			return nil, fmt.Errorf("%w: %s has moved on to load %s", destination.ErrConflict, pkg.Pipeline, m.State.ID())
 		}
-		plan, err := destination.Prepare(m.Head, pkg, l.Properties())
+		plan, err := destination.Prepare(m.Head, pkg, l.Properties(), nil)
 		if err != nil {
 			return nil, err
 		}
 		r := m.next()
-		r.Load = &loadRef{r.Seq, pkg.ID, pkg.Pipeline, pkg.Receipt}
+		r.Commit, r.Load = plan.Commit, &loadRef{r.Seq, pkg.ID, pkg.Pipeline, pkg.Receipt}
 		r.Unreported = slices.DeleteFunc(slices.Clone(r.Unreported), func(ref loadRef) bool { return ref.Pipeline == pkg.Pipeline })
 		r.addBookkeeping(m, plan)
 		r.Tables, err = s.stage(ctx, m, plan.Families)
@@ -58,7 +57,7 @@ func (l *Lake) Commit(ctx context.Context, pkg *load.Package) error {
 func (m *moment) next() *record {
 	return &record{
 		Format: recordFormat, Seq: m.record.Seq + 1, Dataset: cmp.Or(m.record.Dataset, rand.Text()), Nonce: rand.Text(),
-		LastLoad: m.LastLoad, Unreported: m.record.unreported(),
+		LastLoad: m.LastLoad, LastStamp: m.record.LastStamp, Summary: m.Summary, Unreported: m.record.unreported(),
 	}
 }
 
@@ -68,19 +67,18 @@ func (r *record) addBookkeeping(m *moment, plan *destination.Plan) {
 		first = append(first, document{initKey, []byte(initContent)})
 	}
 	if v := plan.Version; v != nil {
-		newest := ""
-		for _, e := range m.versions {
-			newest = max(newest, e.stamp)
-		}
-		first = append(first, document{entryKey(versionDir, v.SchemaName, load.NewID(newest), v.Hash), schema.SortedJSON(v)})
+		first = append(first, document{entryKey(versionDir, v.SchemaName, load.NewID(m.newestStamp()), v.Hash), schema.SortedJSON(v)})
 	}
 	if s := plan.State; s != nil {
 		first = append(first, document{entryKey(stateDir, s.Pipeline, s.LoadID, plan.Schema.Hash), schema.SortedJSON(s)})
-		for _, old := range m.states[:max(0, len(m.states)+1-statesKept)] {
+		// A role that may not delete leaves ever more, so a record names only some.
+		for _, old := range m.states[:min(max(0, len(m.states)+1-statesKept), statesKept)] {
 			r.Obsolete = append(r.Obsolete, old.Key)
 		}
 	}
-	r.Bookkeeping = [][]document{first, {{loadKey(plan.Load.SchemaName, plan.Load.ID), schema.SortedJSON(plan.Load)}}}
+	r.Obsolete = append(r.Obsolete, m.strays...)
+	loaded := plan.Commit.Load
+	r.Bookkeeping = [][]document{first, {{loadKey(loaded.SchemaName, loaded.ID), schema.SortedJSON(loaded)}}}
 }
 
 // publish makes the record that build returns the next one, and finishes it. If
@@ -99,7 +97,10 @@ func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build f
 		if err == nil {
 			r, err = build(m)
 		}
-		if err != nil && l.overtaken(ctx, last) {
+		if err == nil && r != nil {
+			err = l.giveTally(ctx, m, r)
+		}
+		if (err != nil || r == nil) && l.overtaken(ctx, last) {
 			continue // what was read may have been half of another commit
 		}
 		if err != nil || r == nil {
@@ -107,10 +108,10 @@ func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build f
 		}
 		err = <-probed
 		probed <- err
-		if err = cmp.Or(err, r.seal(), context.Cause(ctx)); err != nil {
+		if err = cmp.Or(err, r.seal(), l.mayDelete(ctx, r), context.Cause(ctx)); err != nil {
 			return err
 		}
-		if landed, err := l.land(context.WithoutCancel(ctx), s, r); landed || err != nil {
+		if landed, err := l.land(context.WithoutCancel(ctx), s, m, r); landed || err != nil {
 			return err
 		}
 		time.Sleep(mathrand.N(time.Duration(min(try, 20)+1) * 5 * time.Millisecond))
@@ -123,9 +124,13 @@ func (l *Lake) overtaken(ctx context.Context, last *record) bool {
 	return newest.seq > last.Seq
 }
 
-// seal checks the record's keys and lists its staged files for deletion.
+// seal checks the record's keys, notes its effects, and lists its staged files for deletion.
 func (r *record) seal() (err error) {
 	for _, c := range r.Tables {
+		if r.Commit != nil {
+			r.Commit.Record(c.Table, c.effect)
+		}
+		r.Obsolete = append(r.Obsolete, c.obsolete...)
 		for _, m := range c.Moves {
 			r.Obsolete, err = append(r.Obsolete, m.From), cmp.Or(err, checkKey(m.To))
 		}
@@ -136,48 +141,57 @@ func (r *record) seal() (err error) {
 	return err
 }
 
+// mayDelete refuses a commit whose point is to delete files, if the store does not let it.
+// After the point of no return, that would leave old rows beside new ones.
+func (l *Lake) mayDelete(ctx context.Context, r *record) error {
+	var needed []string
+	for _, c := range r.Tables {
+		needed = slices.Concat(needed, c.Delete, c.obsolete)
+	}
+	if len(needed) == 0 {
+		return nil
+	}
+	err := l.store.Delete(ctx, path.Join(path.Dir(needed[0]), "_dlt_probe"))
+	if err == nil || fault.IsPassing(err) || ctx.Err() != nil {
+		return err
+	}
+	return fault.WithHint(fmt.Errorf("files such as %s must be deleted: %w", l.store.URL(needed[0]), err),
+		"Give these credentials the right to delete objects. Nothing has been changed.")
+}
+
 // land passes the point of no return, so it does not stop for Ctrl-C. It
 // reports false if another commit took the record's place.
-func (l *Lake) land(ctx context.Context, s *staging, r *record) (bool, error) {
+func (l *Lake) land(ctx context.Context, s *staging, m *moment, r *record) (bool, error) {
 	err := store.Claim(ctx, l.store, recordKey(r.Seq, ".json"), schema.SortedJSON(r))
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	}
-	if err == nil || l.remote() || errors.Is(err, store.ErrInDoubt) { // a request that timed out may yet arrive
-		s.release()
-	}
+	s.release() // also after an error: a request that timed out may yet arrive
 	if err != nil {
 		return false, err
 	}
+	tallyHolds := !l.remote() && l.loadsChanged().Equal(m.loadsChanged)
 	result, err := l.finish(ctx, r, done)
 	if err != nil && fault.Hint(err) == "" {
-		err = fault.WithHint(err, "The commit is published, and nothing is lost: the next command on this dataset finishes it.")
+		err = fault.WithHint(err, "The commit is published, and nothing is lost. Once the cause is gone, the next command on this dataset finishes it.")
 	}
+	if result == done && tallyHolds {
+		l.markLoads(r)
+	}
+	l.noteRecent(ctx, r.Seq)
 	return result == done, err
 }
 
 // repeated reports whether a package is in the dataset already. Its owner then
 // knows, so the load no longer counts as unreported.
-func (l *Lake) repeated(ctx context.Context, pkg *load.Package) (bool, error) {
-	if found, err := l.exists(ctx, loadKey(pkg.Schema, pkg.ID)); !found {
+func (l *Lake) repeated(ctx context.Context, m *moment, pkg *load.Package) (bool, error) {
+	repeated, err := destination.Repeated(ctx, m.Head, l.snapshotOf(m, nil), pkg)
+	if !repeated {
 		return false, err
 	}
-	records, err := l.listRecords(ctx, statesKept)
-	if err != nil {
-		return false, err
-	}
-	for _, at := range records {
-		r, err := l.readRecord(ctx, at)
-		switch {
-		case err != nil:
-			return false, err
-		case r.Load == nil || r.Load.ID != pkg.ID || r.outcome == void:
-		case r.Load.Pipeline != pkg.Pipeline:
-			return false, fmt.Errorf("%w: load id %s was taken by %s", destination.ErrConflict, pkg.ID, r.Load.Pipeline)
-		case r.outcome != done:
-			return true, l.close(ctx, r.Seq, done)
-		default:
-			return true, nil
+	for _, ref := range m.record.unreported() {
+		if ref.ID == pkg.ID {
+			return true, l.close(ctx, ref.Seq, done)
 		}
 	}
 	return true, nil

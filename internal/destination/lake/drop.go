@@ -3,57 +3,68 @@ package lake
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"silt/internal/schema"
+	"silt/internal/delta"
+	"silt/internal/destination"
 	"silt/internal/store"
 )
 
-// Drop implements destination.Destination. It is a commit too, so that a drop
-// which is cut short leaves no cursor without its rows.
+// Drop implements destination.Destination. The records and the Delta logs stay,
+// so that no name comes back which a late request of an earlier command could hit.
 func (l *Lake) Drop(ctx context.Context) error {
-	if m, err := l.steady(ctx, ""); err != nil || m.record.Seq == 0 && len(m.Schemas) == 0 {
-		return err
-	}
 	s := l.newStaging("", "")
 	defer s.close(ctx)
-	var last *record
-	err := l.publish(ctx, s, "", func(m *moment) (*record, error) {
-		last = m.next()
-		last.Unreported, last.Obsolete = nil, []string{initKey}
-		for name, def := range m.Tables {
-			if slices.ContainsFunc(def.Columns, func(c schema.Column) bool { return c.Is(externalHint) }) {
+	return l.publish(ctx, s, "", func(m *moment) (*record, error) {
+		if m.record.Seq == 0 && len(m.Schemas) == 0 {
+			return nil, nil
+		}
+		r := m.next()
+		r.Commit, r.Unreported = &destination.Commit{Number: r.Seq, Drop: true}, nil
+		r.LastStamp = m.newestStamp()
+		for _, name := range m.Tables.Names() {
+			if m.Tables[name].IsExternal() {
 				continue
 			}
 			c, err := l.dropTable(ctx, m, name)
 			if err != nil {
 				return nil, err
 			}
-			last.Tables = append(last.Tables, c)
+			r.Tables = append(r.Tables, c)
 		}
-		for _, prefix := range []string{loadsDir, versionDir, stateDir, StagingDir, store.TempPrefix} {
-			objects, err := l.store.List(ctx, store.Query{Prefix: prefix})
+		for _, prefix := range []string{loadsDir, versionDir, stateDir, StagingDir, removedDir} {
+			objects, err := l.store.List(ctx, store.Query{Prefix: prefix, KeysOnly: true})
 			if err != nil {
 				return nil, err
 			}
-			last.Obsolete = append(last.Obsolete, keysOf(objects)...)
+			r.Obsolete = append(r.Obsolete, keysOf(objects)...)
 		}
-		return last, nil
+		return r, nil
 	})
+}
+
+// dropTable returns the change that drops a table. It deletes only files whose names are never used again.
+func (l *Lake) dropTable(ctx context.Context, m *moment, name string) (*change, error) {
+	t, err := l.open(ctx, m, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// The last record goes last: while it is there, no older one counts.
-	objects, err := l.store.List(ctx, store.Query{Prefix: commitsDir})
-	if err != nil {
-		return err
+	c := &change{Table: name, effect: destination.Dropped}
+	var garbage []store.Object
+	var live []string
+	for _, f := range t.files {
+		live = append(live, f.key)
 	}
-	own := recordKey(last.Seq, "")
-	if len(objects) == 0 || !strings.HasPrefix(objects[0].Key, own) {
-		return nil // a run has begun the dataset anew
+	switch {
+	case t.log == nil:
+		c.Delete = live
+		garbage, err = l.expiredCopies(ctx, name, 0)
+	case t.log.Exists():
+		if err := t.log.CheckWritable(delta.Drop); err != nil {
+			return nil, err
+		}
+		c.Delta, c.log, c.obsolete = &delta.Change{Mode: delta.Drop}, t.log, live
+		garbage, err = t.log.Garbage(ctx, 0)
 	}
-	if err := l.store.Delete(ctx, slices.DeleteFunc(keysOf(objects), func(key string) bool { return key == own+".json" })...); err != nil {
-		return err
-	}
-	return l.store.Delete(ctx, own+".json")
+	c.obsolete = slices.Concat(c.obsolete, keysOf(garbage))
+	return c, err
 }

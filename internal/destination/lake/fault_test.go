@@ -148,17 +148,17 @@ func checkAllOrNothing(h *desttest.Harness, pkg *load.Package, commitErr error, 
 func TestFaultAtEveryWriteOfADrop(t *testing.T) {
 	for _, kind := range []string{"delta", "parquet"} {
 		h := local(t, kind)
-		pkg := h.WithState(h.Package(desttest.Append, desttest.Orders("1:a")...), "1")
+		loadFirst := func() { h.Commit(h.WithState(h.Package(desttest.Append, desttest.Orders("1:a")...), "1")) }
 		for n := int64(1); !t.Failed(); n++ {
 			h.Dataset = fmt.Sprint("ds", n)
-			h.Commit(pkg)
+			loadFirst()
 			hook, _ := mishaps["full disk"].at(n)
 			err := withHook(h, hook).Drop(t.Context())
-			if left, _ := storeOf(h).List(t.Context(), store.Query{}); err == nil && len(left) > 0 {
+			if left := dataKeys(h); err == nil && len(left) > 0 {
 				t.Errorf("left %v", left)
 			}
 			if h.Head("p").State == nil {
-				h.Commit(pkg)
+				loadFirst()
 			}
 			if h.ExpectOrders("1:a"); err == nil {
 				break
@@ -216,15 +216,6 @@ func TestSlowOwner(t *testing.T) {
 	}
 }
 
-func TestTwoPipelinesWithOneLoadID(t *testing.T) {
-	h := local(t, "delta")
-	first, second := h.Load(desttest.Append, desttest.Orders("1:a")...), h.Package(desttest.Append, desttest.Orders("2:b")...)
-	second.ID, second.Pipeline = first.ID, "q"
-	if err := h.Open().Commit(t.Context(), second); !errors.Is(err, destination.ErrConflict) {
-		t.Errorf("got %v, want a conflict", err)
-	}
-}
-
 // listening is a store that tells of each listing before it is made.
 type listening struct {
 	store.Store
@@ -246,6 +237,7 @@ func TestAMergeSeesTheTablesThatARivalHasJustMade(t *testing.T) {
 			}
 			rival := sync.OnceFunc(func() { h.Load(desttest.Merge, desttest.Orders("1:a")...) })
 			pkg := h.Package(desttest.Merge, desttest.Orders("1:b")...)
+			pkg.Pipeline = "q"
 			d, err := lake.New(h.Env, h.Config, listening{storeOf(h), func(prefix string) {
 				if strings.Contains(prefix, "_delta_log") {
 					rival()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"silt/internal/delta"
@@ -39,10 +38,12 @@ func (l *Lake) finish(ctx context.Context, r *record, as outcome) (outcome, erro
 			return unfinished, err
 		}
 	}
-	// Staged files go before the marker, so that a slow finisher cannot bring
-	// back a file which a later commit has deleted.
 	if err := l.store.Delete(ctx, r.Obsolete...); err != nil {
-		return unfinished, err
+		// In format 1, these deletes are what drops the states.
+		if r.Format == 1 && r.Load == nil {
+			return unfinished, err
+		}
+		l.env.Log.Warn("files that are no longer needed were left behind", "error", err)
 	}
 	return as, l.close(ctx, r.Seq, as)
 }
@@ -99,11 +100,22 @@ func (l *Lake) apply(ctx context.Context, r *record, c *change) error {
 	if err := each(ctx, c.Moves, func(ctx context.Context, _ int, m move) error { return l.move(ctx, r, m) }); err != nil {
 		return err
 	}
-	// The names of log files come back if a dropped table is made again.
-	if slices.ContainsFunc(c.Delete, func(key string) bool { return strings.Contains(key, "/_delta_log/") }) {
+	if len(c.Delete) == 0 {
+		return nil
+	}
+	// A drop of format 1 deletes log files, whose names come back if the table is made again.
+	if r.Format == 1 {
 		if closed, err := l.isClosed(ctx, r.Seq); closed || err != nil {
 			return err
 		}
+	}
+	// From a staged copy that was left behind, a slow finisher of an earlier record could bring a file back.
+	staged := make([]string, len(c.Delete))
+	for i, key := range c.Delete {
+		staged[i] = stagingKey(key)
+	}
+	if err := l.store.Delete(ctx, staged...); err != nil {
+		return err
 	}
 	return l.store.Delete(ctx, c.Delete...)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"silt/internal/delta"
 	"silt/internal/destination"
@@ -21,12 +22,10 @@ import (
 )
 
 const (
-	loadsDir   = schema.LoadsTable + "/"
-	versionDir = schema.VersionTable + "/"
-	stateDir   = schema.StateTable + "/"
-	// externalHint marks the columns of a Delta table that another program made.
-	externalHint = "x-external"
-	steadyTries  = 100
+	loadsDir    = schema.LoadsTable + "/"
+	versionDir  = schema.VersionTable + "/"
+	stateDir    = schema.StateTable + "/"
+	steadyTries = 100
 )
 
 // moment is the dataset after a finished record. The bookkeeping files are the
@@ -37,6 +36,21 @@ type moment struct {
 	states     []entry          // the pipeline's state files, oldest first
 	versions   map[string]entry // the newest file of each schema
 	unreadable map[string]error // Delta tables of other programs that silt cannot read
+	// strays are files from before the last drop, which a late write has brought back.
+	strays []string
+
+	tally        tally
+	uncounted    int       // loads that no record knew of
+	loadsChanged time.Time // of the local folder _dlt_loads
+}
+
+// newestStamp is a time after which a new version of a schema is the newest, and is not taken for a dropped one.
+func (m *moment) newestStamp() string {
+	newest := m.record.LastStamp
+	for _, e := range m.versions {
+		newest = max(newest, e.stamp)
+	}
+	return newest
 }
 
 // entry is a file of _dlt_version or _dlt_pipeline_state, named <name>__<stamp>__<hash>.jsonl.
@@ -58,18 +72,22 @@ func cutLast(text string) (before, after string) {
 	return text[:at], text[at+2:]
 }
 
-// entries lists such files, oldest first: those of one name, or all for "".
-func (l *Lake) entries(ctx context.Context, dir, only string) ([]entry, error) {
+// entries lists such files, oldest first: those of one name, or all for "". Those stamped no later than dropped are strays.
+func (l *Lake) entries(ctx context.Context, dir, only, dropped string) (entries []entry, strays []string, err error) {
 	objects, err := l.store.List(ctx, store.Query{Prefix: dir + only, KeysOnly: true})
-	var entries []entry
 	for _, o := range objects {
 		rest, _ := cutLast(strings.TrimPrefix(o.Key, dir))
-		if name, stamp := cutLast(rest); name != "" && (only == "" || name == only) && strings.HasSuffix(o.Key, ".jsonl") {
+		name, stamp := cutLast(rest)
+		switch {
+		case name == "" || only != "" && name != only || !strings.HasSuffix(o.Key, ".jsonl"):
+		case stamp <= dropped:
+			strays = append(strays, o.Key)
+		default:
 			entries = append(entries, entry{o, name, stamp})
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.stamp, b.stamp) })
-	return entries, err
+	return entries, strays, err
 }
 
 // Head implements destination.Destination.
@@ -101,18 +119,16 @@ func (l *Lake) steady(ctx context.Context, pipeline string) (*moment, error) {
 }
 
 func (l *Lake) read(ctx context.Context, r *record, pipeline string) (*moment, error) {
-	m := &moment{record: r, versions: map[string]entry{}, unreadable: map[string]error{}}
+	m := &moment{Head: &destination.Head{Summary: r.summaryAfter()}, record: r, versions: map[string]entry{}, unreadable: map[string]error{}}
 	var (
-		schemas   []*schema.Schema
-		state     *load.State
-		recovered []destination.Recovered
-		folders   []store.Object
-		lastLoad  string
+		schemas                    []*schema.Schema
+		folders                    []store.Object
+		strayVersions, strayStates []string
 	)
 	err := together(ctx,
 		func(ctx context.Context) error {
-			versions, err := l.entries(ctx, versionDir, "")
-			if err != nil {
+			versions, strays, err := l.entries(ctx, versionDir, "", r.LastStamp)
+			if strayVersions = strays; err != nil {
 				return err
 			}
 			for _, e := range versions {
@@ -120,10 +136,13 @@ func (l *Lake) read(ctx context.Context, r *record, pipeline string) (*moment, e
 			}
 			return together(ctx,
 				func(ctx context.Context) (err error) { schemas, err = l.readSchemas(ctx, m.versions); return err },
-				func(ctx context.Context) (err error) { lastLoad, err = l.lastLoad(ctx, r, m.versions); return err })
+				func(ctx context.Context) error { return l.surveyLoads(ctx, m) })
 		},
-		func(ctx context.Context) (err error) { m.states, state, err = l.readState(ctx, pipeline); return err },
-		func(ctx context.Context) (err error) { recovered, err = l.recoveredLoads(ctx, r, pipeline); return err },
+		func(ctx context.Context) (err error) { strayStates, err = l.readState(ctx, m, pipeline); return err },
+		func(ctx context.Context) (err error) {
+			m.Recovered, err = l.recoveredLoads(ctx, r, pipeline)
+			return err
+		},
 		func(ctx context.Context) (err error) {
 			if l.delta {
 				folders, err = l.store.List(ctx, store.Query{Shallow: true})
@@ -133,8 +152,8 @@ func (l *Lake) read(ctx context.Context, r *record, pipeline string) (*moment, e
 	if err != nil {
 		return nil, err
 	}
-	m.Head = destination.NewHead(schemas...)
-	m.State, m.LastLoad, m.Recovered = state, lastLoad, recovered
+	described := destination.NewHead(schemas...)
+	m.Schemas, m.Tables, m.strays = described.Schemas, described.Tables, slices.Concat(strayVersions, strayStates)
 	return m, l.adopt(ctx, m, folders)
 }
 
@@ -163,45 +182,25 @@ func (l *Lake) readSchemas(ctx context.Context, versions map[string]entry) ([]*s
 	})
 }
 
-func (l *Lake) readState(ctx context.Context, pipeline string) ([]entry, *load.State, error) {
+// readState gives a moment the state of a pipeline, and returns the strays among its files.
+func (l *Lake) readState(ctx context.Context, m *moment, pipeline string) (strays []string, err error) {
 	if pipeline == "" {
-		return nil, nil, nil
+		return nil, nil
 	}
 	if err := checkName("pipeline", pipeline); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	files, err := l.entries(ctx, stateDir, pipeline)
-	if err != nil || len(files) == 0 {
-		return nil, nil, err
+	m.states, strays, err = l.entries(ctx, stateDir, pipeline, m.Drop.LoadID)
+	if err != nil || len(m.states) == 0 {
+		return strays, err
 	}
-	newest := files[len(files)-1]
+	newest := m.states[len(m.states)-1]
 	var row struct{ State string }
 	if err := l.readDocument(ctx, newest.Object, &row); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	state, err := load.DecodeState(newest.stamp, row.State)
-	return files, state, err
-}
-
-// lastLoad lists only the loads after those that the record knows of: dlt's, if any.
-func (l *Lake) lastLoad(ctx context.Context, r *record, versions map[string]entry) (string, error) {
-	if len(versions) == 0 {
-		return "", nil
-	}
-	known := r.LastLoad
-	if r.Load != nil && r.outcome != void {
-		known = max(known, r.Load.ID)
-	}
-	names := slices.Collect(maps.Keys(versions))
-	last := make([]string, len(names))
-	err := each(ctx, names, func(ctx context.Context, i int, name string) error {
-		later, err := l.store.List(ctx, store.Query{Prefix: loadsDir + name + "__", After: loadKey(name, known), KeysOnly: true})
-		for _, o := range later {
-			last[i] = max(last[i], loadIDOf(o.Key))
-		}
-		return err
-	})
-	return max(known, slices.Max(last)), err
+	m.State, err = load.DecodeState(newest.stamp, row.State)
+	return strays, err
 }
 
 // adopt adds the Delta tables that other programs made in the dataset's folder.
@@ -222,7 +221,7 @@ func (l *Lake) adopt(ctx context.Context, m *moment, folders []store.Object) err
 			return err
 		case err != nil:
 			m.unreadable[name] = err
-		case log.Exists():
+		case log.Exists() && !log.Dropped():
 			m.Tables[name] = externalTable(name, log)
 		}
 		return nil
@@ -232,7 +231,7 @@ func (l *Lake) adopt(ctx context.Context, m *moment, folders []store.Object) err
 func externalTable(name string, log *delta.Snapshot) *schema.Table {
 	def := schema.NewTable(name, "")
 	for _, f := range log.Fields {
-		c := f.Column().With(externalHint, true)
+		c := f.Column().With(schema.External, true)
 		c.Name = strings.ToLower(c.Name)
 		def.Set(c)
 	}

@@ -27,6 +27,9 @@ import (
 // StagingDir is the folder of a dataset for files that no commit has published yet.
 const StagingDir = "_dlt_staging/"
 
+// stagingKey is where a plain file lies until it is published. It has no extension, so that no glob finds it.
+func stagingKey(published string) string { return StagingDir + digest(published) }
+
 const (
 	initKey        = "init" // dlt's sign that a dataset exists
 	deltaFormat    = "delta"
@@ -41,8 +44,8 @@ type Lake struct {
 	format format // of new plain files
 	layout *layout
 
-	immutable sync.Map               // the content of bookkeeping files, by key and ETag
-	newest    atomic.Pointer[listed] // the last record that was seen done
+	immutable sync.Map     // the content of bookkeeping files, by key and ETag
+	recent    atomic.Int64 // the number of the newest record that was seen
 }
 
 // Open returns a dataset of a delta or filesystem destination. It creates nothing.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,13 @@ func keys(h *desttest.Harness, prefix string) (found []string) {
 		found = append(found, o.Key)
 	}
 	return found
+}
+
+// dataKeys leaves out what a drop keeps: the commit records, the Delta logs and dlt's marker.
+func dataKeys(h *desttest.Harness) []string {
+	return slices.DeleteFunc(keys(h, ""), func(key string) bool {
+		return key == "init" || strings.HasPrefix(key, "_dlt_commits/") || strings.Contains(key, "/_delta_log/")
+	})
 }
 
 func expectError(t *testing.T, err error, text string) {
@@ -127,7 +135,7 @@ func TestDropLeavesOtherFiles(t *testing.T) {
 		h.Must(storeOf(h).Put(t.Context(), key, strings.NewReader("mine")))
 	}
 	h.Must(h.Open().Drop(t.Context()))
-	if got := fmt.Sprint(keys(h, "")); got != "[notes.txt t/mine.csv]" {
+	if got := fmt.Sprint(dataKeys(h)); got != "[notes.txt t/mine.csv]" {
 		t.Error(got)
 	}
 }
@@ -195,7 +203,7 @@ func TestOptimize(t *testing.T) {
 		}
 		h.Must(os.Chtimes(storeOf(h).URL(lake.StagingDir+"old"), old, old))
 		optimize := func(options destination.OptimizeOptions) string {
-			results, err := h.Open().Destination.(destination.Optimizer).Optimize(t.Context(), options)
+			results, err := h.Open().Optimize(t.Context(), options)
 			h.Must(err)
 			return fmt.Sprint(results[0].FilesBefore, results[0].FilesAfter, results[0].DeletedFiles)
 		}

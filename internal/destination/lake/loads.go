@@ -25,19 +25,46 @@ func loadIDOf(key string) string {
 	return ""
 }
 
+// listLoads lists the files of _dlt_loads whose ids are greater than after, but for those from before the last drop.
+func (l *Lake) listLoads(ctx context.Context, m *moment, after string) ([]store.Object, error) {
+	after = max(after, m.Drop.LoadID)
+	queries := []store.Query{{Prefix: loadsDir, KeysOnly: true}}
+	if l.remote() && after != "" { // a bucket can skip the earlier loads of each schema
+		queries = nil
+		for name := range m.versions {
+			prefix := loadsDir + name + "__"
+			queries = append(queries, store.Query{Prefix: prefix, After: prefix + after, KeysOnly: true})
+		}
+	}
+	found := make([][]store.Object, len(queries))
+	err := each(ctx, queries, func(ctx context.Context, i int, q store.Query) error {
+		objects, err := l.store.List(ctx, q)
+		found[i] = slices.DeleteFunc(objects, func(o store.Object) bool {
+			name, _ := cutLast(o.Key)
+			ofOtherSchema := q.After != "" && name+"__" != q.Prefix
+			return ofOtherSchema || loadIDOf(o.Key) <= after
+		})
+		return err
+	})
+	return slices.Concat(found...), err
+}
+
 // knownLoad is a file of _dlt_loads that has been read before.
 type knownLoad struct {
 	Key, ETag string
 	Load      destination.Load
 }
 
-// readLoads reads files of _dlt_loads. There is one for each load, so a local
-// copy of them all keeps the cost near that of the new ones.
-func (l *Lake) readLoads(ctx context.Context, objects []store.Object) ([]destination.Load, error) {
+// readLoads reads files of _dlt_loads. There is one for each load, so when
+// they are all read, a local copy keeps the cost near that of the new ones.
+func (l *Lake) readLoads(ctx context.Context, objects []store.Object, useCache bool) ([]destination.Load, error) {
 	const cacheName, worthCaching = "loads.gob", 16
 	var cached []knownLoad
-	if content, err := os.ReadFile(filepath.Join(l.cacheDir(), cacheName)); err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&cached) != nil {
-		cached = nil
+	if useCache {
+		content, err := os.ReadFile(filepath.Join(l.cacheDir(), cacheName))
+		if err != nil || gob.NewDecoder(bytes.NewReader(content)).Decode(&cached) != nil {
+			cached = nil
+		}
 	}
 	byKey := make(map[string]knownLoad, len(cached))
 	for _, known := range cached {
@@ -54,7 +81,7 @@ func (l *Lake) readLoads(ctx context.Context, objects []store.Object) ([]destina
 	if err != nil {
 		return nil, err
 	}
-	if len(missing) >= worthCaching {
+	if useCache && len(missing) >= worthCaching {
 		var content bytes.Buffer
 		if cache, err := store.Open(ctx, l.cacheDir(), manifest.Credentials{}); err == nil && gob.NewEncoder(&content).Encode(all) == nil {
 			_ = cache.Put(ctx, cacheName, &content)

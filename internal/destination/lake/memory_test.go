@@ -30,7 +30,7 @@ func byDay(h *desttest.Harness, write load.Write, query string) *load.Package {
 
 func optimize(h *desttest.Harness) destination.Optimized {
 	h.T.Helper()
-	results, err := h.Open().Destination.(destination.Optimizer).Optimize(h.T.Context(), destination.OptimizeOptions{})
+	results, err := h.Open().Optimize(h.T.Context(), destination.OptimizeOptions{})
 	h.Must(err)
 	return results[0]
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"silt/internal/delta"
@@ -13,21 +14,20 @@ import (
 	"silt/internal/store"
 )
 
-const (
-	smallFile = targetFileSize / 2
-	// recordsKept is long, because a run that began before a record was deleted could reuse its number.
-	recordsKept = 30 * 24 * time.Hour
-)
+const smallFile = targetFileSize / 2
 
-// Optimize implements destination.Optimizer.
-func (l *Lake) Optimize(ctx context.Context, options destination.OptimizeOptions) ([]destination.Optimized, error) {
+// Optimize implements destination.Destination.
+func (l *Lake) Optimize(ctx context.Context, options destination.OptimizeOptions, tracked func(string) bool) ([]destination.Optimized, error) {
 	m, err := l.steady(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	var results []destination.Optimized
 	for _, name := range m.Tables.Names() {
-		result, err := l.compact(ctx, name, options.DryRun)
+		if m.Tables[name].IsExternal() { // its files and their retention are its owner's business
+			continue
+		}
+		result, err := l.compact(ctx, name, options.DryRun, tracked(m.Tables.Root(name)))
 		if err == nil {
 			err = l.vacuum(ctx, &result, options)
 		}
@@ -39,11 +39,14 @@ func (l *Lake) Optimize(ctx context.Context, options destination.OptimizeOptions
 	if options.DryRun {
 		return results, nil
 	}
+	if err := l.audit(ctx); err != nil {
+		return results, err
+	}
 	return results, l.sweep(ctx)
 }
 
 // compact joins a table's small files in a commit of its own.
-func (l *Lake) compact(ctx context.Context, name string, dryRun bool) (destination.Optimized, error) {
+func (l *Lake) compact(ctx context.Context, name string, dryRun, tracked bool) (destination.Optimized, error) {
 	result := destination.Optimized{Table: name}
 	s := l.newStaging("", "")
 	defer s.close(ctx)
@@ -73,6 +76,9 @@ func (l *Lake) compact(ctx context.Context, name string, dryRun bool) (destinati
 		result.FilesAfter += len(edits[0].outputs) - len(bins)
 		r := m.next()
 		c, err := chosen.change(delta.Compact, edits[0])
+		if err == nil && tracked {
+			err = s.setAside(ctx, c)
+		}
 		r.Tables = []*change{c}
 		return r, err
 	}
@@ -120,17 +126,30 @@ func (s *staging) join(ctx context.Context, chosen *selection, bins [][]*dataFil
 	return []*edit{e}, nil
 }
 
-func (l *Lake) vacuum(ctx context.Context, result *destination.Optimized, options destination.OptimizeOptions) error {
-	log, err := l.deltaTable(result.Table).Read(ctx, delta.Latest, delta.WithFiles)
-	if err != nil || !log.Exists() {
-		return err
+// garbage lists the files that left a table longer ago than the retention.
+func (l *Lake) garbage(ctx context.Context, table string, retain *time.Duration) ([]store.Object, error) {
+	log, err := l.deltaTable(table).Read(ctx, delta.Latest, delta.WithFiles)
+	if err != nil {
+		return nil, err
 	}
-	garbage, err := log.Garbage(ctx, *cmp.Or(options.Retain, new(log.Retention())))
+	if !log.Exists() {
+		return l.expiredCopies(ctx, table, *cmp.Or(retain, new(destination.DefaultRetention)))
+	}
+	return log.Garbage(ctx, *cmp.Or(retain, new(log.Retention())))
+}
+
+func (l *Lake) vacuum(ctx context.Context, result *destination.Optimized, options destination.OptimizeOptions) error {
+	before, err := l.settle(ctx)
 	if err != nil {
 		return err
 	}
-	// A commit that is under way may have to bring removed files back.
-	if newest, err := l.newestRecord(ctx); err != nil || newest.outcome == unfinished {
+	garbage, err := l.garbage(ctx, result.Table, options.Retain)
+	if err != nil || len(garbage) == 0 {
+		return err
+	}
+	// A commit that is undone brings back the files that it removed.
+	meanwhile, err := l.recordsAfter(ctx, before.Seq)
+	if err != nil || slices.ContainsFunc(meanwhile, func(r *record) bool { return r.outcome == unfinished || r.outcome == void }) {
 		return err
 	}
 	for _, o := range garbage {
@@ -149,15 +168,23 @@ func (l *Lake) sweep(ctx context.Context) error {
 		return err
 	}
 	var keys []string
-	for prefix, age := range map[string]time.Duration{StagingDir: 7 * delta.InFlight, store.TempPrefix: delta.InFlight, commitsDir + "9": recordsKept} {
+	for prefix, age := range map[string]time.Duration{StagingDir: 7 * delta.InFlight, store.TempPrefix: delta.InFlight} {
 		objects, err := l.store.List(ctx, store.Query{Prefix: prefix})
 		if err != nil {
 			return err
 		}
-		for _, o := range objects {
-			if time.Since(o.Modified) > age && (age != recordsKept || o.Key > recordKey(newest.Seq-statesKept, "")) {
-				keys = append(keys, o.Key)
-			}
+		keys = append(keys, keysOf(slices.DeleteFunc(objects, func(o store.Object) bool { return time.Since(o.Modified) <= age }))...)
+	}
+	// Records are kept long, because a run that began before one was deleted could use its number again.
+	old, err := l.store.List(ctx, store.Query{Prefix: commitsDir + "9", After: recordKey(newest.Seq-destination.CommitsKept, "")})
+	if err != nil {
+		return err
+	}
+	for _, o := range slices.Backward(old) { // the oldest first, which leaves no gap in the numbers
+		if time.Since(o.Modified) > destination.CommitRetention {
+			keys = append(keys, o.Key)
+		} else if strings.HasSuffix(o.Key, ".json") {
+			break
 		}
 	}
 	return l.store.Delete(ctx, keys...)

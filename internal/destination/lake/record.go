@@ -3,26 +3,14 @@ package lake
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"strconv"
-	"strings"
 
 	"silt/internal/delta"
 	"silt/internal/destination"
-	"silt/internal/fault"
 	"silt/internal/load"
-	"silt/internal/store"
 )
 
-const (
-	commitsDir   = "_dlt_commits/"
-	recordFormat = 1
-	// Records are numbered down from here, so that the newest is listed first.
-	lastNumber   = 999_999_999_999
-	numberDigits = 12
-)
+// recordFormat is that of new records. Those of format 1 have no summary, commit or tally.
+const recordFormat = 2
 
 // outcome is the extension of the empty marker that closes a record.
 type outcome string
@@ -34,6 +22,9 @@ const (
 	void       outcome = ".void"      // another program's commit ruled it out, and it was undone
 )
 
+// outcomes are in the order in which they count, where a record has several markers.
+var outcomes = []outcome{done, void, recovered}
+
 // record is a published commit: all that anyone needs to finish it.
 type record struct {
 	Format  int    `json:"format"`
@@ -44,6 +35,13 @@ type record struct {
 	Load *loadRef `json:"load,omitempty"` // nil for a compaction or a drop
 	// LastLoad is the greatest completed load before this commit.
 	LastLoad string `json:"last_load,omitempty"`
+	// LastStamp is the newest time in the name of a schema's file at the last drop.
+	LastStamp string `json:"last_stamp,omitempty"`
+	// Summary and Tally describe the dataset before this commit.
+	Summary   destination.Summary `json:"summary"`
+	Tally     tally               `json:"tally,omitzero"`
+	LoadsTime int64               `json:"loads_time,omitempty"` // see tally.go
+	Commit    *destination.Commit `json:"commit,omitempty"`     // nil if no row changes
 	// Unreported are earlier loads that their owners did not see through.
 	Unreported []loadRef `json:"unreported,omitempty"`
 
@@ -68,8 +66,13 @@ type change struct {
 	Delta  *delta.Change `json:"delta,omitempty"`
 	Moves  []move        `json:"moves,omitempty"`
 	Delete []string      `json:"delete,omitempty"`
+	// Kept says where copies of the deleted files are, for readers of the table's changes.
+	Kept map[string]string `json:"kept,omitempty"`
 
-	log *delta.Snapshot // as the owner last read it
+	// These are known only to the owner, which moves the last two to the record.
+	log      *delta.Snapshot // as it last read it
+	effect   destination.Effect
+	obsolete []string
 }
 
 type move struct {
@@ -82,121 +85,42 @@ type document struct {
 	Content json.RawMessage `json:"content"`
 }
 
-func recordKey(seq int64, extension string) string {
-	return fmt.Sprintf("%s%0*d%s", commitsDir, numberDigits, lastNumber-seq, extension)
-}
-
 // txn names the record in a Delta log. Its undoing is the version after.
 func (r *record) txn() delta.Txn { return delta.Txn{App: "silt-" + r.Dataset, Version: 2 * r.Seq} }
 
-// listed is a record as a listing shows it.
-type listed struct {
-	store.Object
-	seq     int64
-	outcome outcome
+// commit returns the record as an entry of the commit log.
+func (r *record) commit() *destination.Commit {
+	if r.Commit != nil && r.outcome != void {
+		return r.Commit
+	}
+	commit := &destination.Commit{Number: r.Seq}
+	for i := 0; r.outcome == void && i < len(r.Tables); i++ {
+		commit.Record(r.Tables[i].Table, destination.Unknown)
+	}
+	return commit
 }
 
-// listRecords returns the newest records first: at least this many if there are, or all for 0.
-func (l *Lake) listRecords(ctx context.Context, count int) ([]listed, error) {
-	const filesPerRecord = 4
-	objects, err := l.store.List(ctx, store.Query{Prefix: commitsDir + "9", Limit: count * filesPerRecord})
-	var records []listed
-	outcomes := map[int64]outcome{}
-	for _, o := range objects {
-		number, extension, _ := strings.Cut(strings.TrimPrefix(o.Key, commitsDir), ".")
-		n, err := strconv.ParseInt(number, 10, 64)
-		switch seq, found := lastNumber-n, outcome("."+extension); {
-		case err != nil:
-		case extension == "json":
-			records = append(records, listed{Object: o, seq: seq})
-		case outcomes[seq] != done && (found == done || found == recovered || found == void):
-			outcomes[seq] = found
+// summaryAfter describes the dataset once the record is finished.
+func (r *record) summaryAfter() destination.Summary {
+	if r.Seq == 0 {
+		return destination.Summary{}
+	}
+	summary := r.Summary
+	summary.Dataset, summary.LastLoad = r.Dataset, r.LastLoad
+	if r.Load != nil { // the id of a void load is not free either, as some of its rows may lie in tables
+		summary.LastLoad = max(r.LastLoad, r.Load.ID)
+	}
+	return summary.After(r.commit())
+}
+
+// changeOf returns what the record does to a table, or nil.
+func (r *record) changeOf(table string) *change {
+	for _, c := range r.Tables {
+		if c.Table == table {
+			return c
 		}
 	}
-	for i, r := range records {
-		records[i].outcome = outcomes[r.seq]
-	}
-	return records, err
-}
-
-// newestRecord returns the newest record, or one numbered 0. A local listing
-// reads the whole folder, so there it first looks whether anything has changed.
-func (l *Lake) newestRecord(ctx context.Context) (listed, error) {
-	if known := l.newest.Load(); known != nil && !l.remote() {
-		same, _ := l.store.Stat(ctx, known.Key)
-		if next, err := l.exists(ctx, recordKey(known.seq+1, ".json")); err == nil && !next && same.ETag == known.ETag {
-			return *known, nil
-		}
-	}
-	records, err := l.listRecords(ctx, 1)
-	if err != nil || len(records) == 0 {
-		return listed{outcome: done}, err
-	}
-	if records[0].outcome == done {
-		l.newest.Store(&records[0])
-	}
-	return records[0], nil
-}
-
-func (l *Lake) readRecord(ctx context.Context, at listed) (*record, error) {
-	content, err := l.readImmutable(ctx, at.Object)
-	if err != nil {
-		return nil, err
-	}
-	r := &record{outcome: at.outcome}
-	if err := json.Unmarshal(content, r); err != nil {
-		return nil, fmt.Errorf("commit record %s: %w", l.store.URL(at.Key), err)
-	}
-	if r.Format != recordFormat {
-		return nil, fault.WithHint(fmt.Errorf("commit record %s has format %d", l.store.URL(at.Key), r.Format), "Use the version of silt that wrote it.")
-	}
-	return r, nil
-}
-
-// settle returns the newest record, after finishing it if need be. Without
-// records it returns an empty one, numbered 0.
-func (l *Lake) settle(ctx context.Context) (*record, error) {
-	newest, err := l.newestRecord(ctx)
-	if err != nil || newest.seq == 0 {
-		return &record{outcome: done}, err
-	}
-	r, err := l.readRecord(ctx, newest)
-	if err != nil || r.outcome != unfinished {
-		return r, err
-	}
-	l.env.Log.Debug("finishing a published commit", "record", l.store.URL(newest.Key))
-	if r.outcome, err = l.finish(ctx, r, recovered); err != nil {
-		return nil, fmt.Errorf("finish commit %s: %w", l.store.URL(newest.Key), err)
-	}
-	return r, nil
-}
-
-// recordsAfter returns the records newer than seq.
-func (l *Lake) recordsAfter(ctx context.Context, seq int64) ([]*record, error) {
-	newest, err := l.newestRecord(ctx)
-	found := []listed{newest}
-	if err == nil && newest.seq > seq+1 {
-		found, err = l.listRecords(ctx, 0)
-	}
-	var records []*record
-	for i := 0; err == nil && i < len(found) && found[i].seq > seq; i++ {
-		var r *record
-		r, err = l.readRecord(ctx, found[i])
-		records = append(records, r)
-	}
-	return records, err
-}
-
-func (l *Lake) closedAs(ctx context.Context, seq int64, o outcome) (bool, error) {
-	return l.exists(ctx, recordKey(seq, string(o)))
-}
-
-func (l *Lake) exists(ctx context.Context, key string) (bool, error) {
-	_, err := l.store.Stat(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+	return nil
 }
 
 // unreported lists the loads up to and with r that may not have been reported.

@@ -25,27 +25,32 @@ func (s *snapshot) choose(ctx context.Context, name string, loads []string) (*se
 	if err != nil {
 		return nil, err
 	}
-	if err := s.listLoads(ctx); err != nil {
-		return nil, err
-	}
 	t, err := s.table(ctx, def)
 	if err != nil {
 		return nil, err
 	}
-	wanted := slices.DeleteFunc(slices.Sorted(slices.Values(loads)), func(id string) bool { return !s.completed[id] })
-	// A version that returns under scd2 takes up the children that an earlier load wrote.
+	wanted := slices.Sorted(slices.Values(loads))
 	root := s.moment.Tables[s.moment.Tables.Root(name)]
-	shared := def.Parent != "" && root != nil && root.Props["x-merge-strategy"] == "scd2"
+	// A version that returns under scd2 takes up the children that an earlier load wrote.
+	shared := def.Parent != "" && root.KeepsHistory()
+	unfinished := map[string]bool{}
+	if loads == nil && !root.IsExternal() {
+		if unfinished, err = s.unfinishedIn(ctx, t); err != nil {
+			return nil, err
+		}
+	}
 	chosen := &selection{table: t, def: def}
 	for _, f := range t.files {
 		low, high, pure := t.loadRange(f)
 		pure = pure && !shared
 		var keep bool
 		switch from, _ := slices.BinarySearch(wanted, low); {
+		case loads == nil && root.IsExternal():
+			keep, pure = true, true
 		case loads == nil:
 			// The caller must meet an unfinished root row, to know that its children need hiding.
-			keep = !pure || s.completed[low] || def.Has(schema.LoadID)
-			pure = pure && s.completed[low]
+			keep = !pure || !unfinished[low] || def.Has(schema.LoadID)
+			pure = pure && !unfinished[low]
 		case low == "" || shared:
 			keep = len(wanted) > 0
 		default:
@@ -56,6 +61,22 @@ func (s *snapshot) choose(ctx context.Context, name string, loads []string) (*se
 		}
 	}
 	return chosen, nil
+}
+
+// unfinishedIn finds the unfinished loads among those that have files of their own in a table.
+func (s *snapshot) unfinishedIn(ctx context.Context, t *table) (map[string]bool, error) {
+	ids := map[string]bool{}
+	for _, f := range t.files {
+		if id, _, pure := t.loadRange(f); pure {
+			ids[id] = true
+		}
+	}
+	found, err := s.Unfinished(ctx, slices.Collect(maps.Keys(ids)))
+	clear(ids)
+	for _, id := range found {
+		ids[id] = true
+	}
+	return ids, err
 }
 
 // loadRange bounds the load ids in a file, or gives "". pure says that all its rows have the same.
@@ -124,10 +145,19 @@ func (s *snapshot) Sample(ctx context.Context, name string, rows int) (string, e
 // hideUnfinished is the condition on root rows that a table's first files need, if any.
 func (s *snapshot) hideUnfinished(ctx context.Context, name string, files int) (string, error) {
 	chosen, err := s.choose(ctx, name, nil)
-	if err != nil || !slices.Contains(chosen.exact[:min(files, len(chosen.exact))], false) || !s.moment.Tables[s.moment.Tables.Root(name)].Has(schema.LoadID) {
+	if err != nil {
 		return "", err
 	}
-	return schema.LoadID + " IS NULL OR " + destination.OfLoads(slices.Sorted(maps.Keys(s.completed))), nil
+	exact := !slices.Contains(chosen.exact[:min(files, len(chosen.exact))], false)
+	if exact || !s.moment.Tables[s.moment.Tables.Root(name)].FollowsLoads() {
+		return "", nil
+	}
+	completed, err := s.loadFiles(ctx, "")
+	ids := make([]string, len(completed))
+	for i, o := range completed {
+		ids[i] = loadIDOf(o.Key)
+	}
+	return schema.LoadID + " IS NULL OR " + destination.OfLoads(ids), err
 }
 
 func (s *snapshot) Stat(ctx context.Context, name string) (destination.Stat, error) {

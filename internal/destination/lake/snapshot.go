@@ -2,9 +2,10 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 
 	"silt/internal/delta"
@@ -12,7 +13,6 @@ import (
 	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/schema"
-	"silt/internal/store"
 )
 
 // snapshot opens a table when it is first read, and takes out of it what later commits did.
@@ -21,10 +21,12 @@ type snapshot struct {
 	moment *moment
 	db     *duck.DB
 
-	mu        sync.Mutex
-	tables    map[string]*table
-	loads     []store.Object
-	completed map[string]bool
+	mu     sync.Mutex
+	tables map[string]*table
+
+	loading      sync.Mutex
+	completed    map[string]bool // ids that are known to be those of completed loads
+	allCompleted bool            // no other is
 }
 
 // Snapshot implements destination.Destination.
@@ -40,7 +42,7 @@ func (l *Lake) Snapshot(ctx context.Context, db *duck.DB, pipeline string) (dest
 }
 
 func (l *Lake) snapshotOf(m *moment, db *duck.DB) *snapshot {
-	return &snapshot{Lake: l, moment: m, db: db, tables: map[string]*table{}}
+	return &snapshot{Lake: l, moment: m, db: db, tables: map[string]*table{}, completed: map[string]bool{}}
 }
 
 func (s *snapshot) Head() *destination.Head { return s.moment.Head }
@@ -55,7 +57,10 @@ func (s *snapshot) later(ctx context.Context, table string) (map[string]bool, er
 		return nil, err
 	}
 	added := map[string]bool{}
-	for _, r := range slices.Backward(records) {
+	for _, r := range records {
+		if r.commit().Drop {
+			return nil, overtakenError("it was dropped")
+		}
 		for _, d := range slices.Concat(r.Bookkeeping...) {
 			added[d.Key] = true
 		}
@@ -64,44 +69,34 @@ func (s *snapshot) later(ctx context.Context, table string) (map[string]bool, er
 				added[m.To] = true
 			}
 			if c.Table == table && slices.ContainsFunc(c.Delete, func(key string) bool { return !added[key] }) {
-				err := fault.Passing(fmt.Errorf("%w: table %s was rewritten while it was being read", destination.ErrConflict, table))
-				return nil, fault.WithHint(err, "Run again. Delta tables keep their old files for such readers; plain files do not.")
+				return nil, overtakenError("table " + table + " was rewritten")
 			}
 		}
 	}
 	return added, nil
 }
 
-func (s *snapshot) list(ctx context.Context, dir string) ([]store.Object, error) {
-	objects, err := s.store.List(ctx, store.Query{Prefix: dir, KeysOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	added, err := s.later(ctx, dir)
-	return slices.DeleteFunc(objects, func(o store.Object) bool { return added[o.Key] || !strings.HasSuffix(o.Key, ".jsonl") }), err
+func overtakenError(what string) error {
+	return fault.WithHint(fault.Passing(fmt.Errorf("%w: %s while it was being read", destination.ErrConflict, what)), "Run again.")
 }
 
-func (s *snapshot) listLoads(ctx context.Context) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.completed != nil {
+// Revoked implements destination.Revocable.
+func (s *snapshot) Revoked(ctx context.Context) error {
+	if !s.overtaken(ctx, s.moment.record) {
 		return nil
 	}
-	if s.loads, err = s.list(ctx, loadsDir); err != nil {
-		return err
-	}
-	s.completed = make(map[string]bool, len(s.loads))
-	for _, o := range s.loads {
-		s.completed[loadIDOf(o.Key)] = true
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tables {
+		err := each(ctx, t.files, func(ctx context.Context, _ int, f *dataFile) error {
+			_, err := s.store.Stat(ctx, f.key)
+			return err
+		})
+		if errors.Is(err, fs.ErrNotExist) {
+			return overtakenError("table " + t.name + " was rewritten")
+		}
 	}
 	return nil
-}
-
-func (s *snapshot) Loads(ctx context.Context) ([]destination.Load, error) {
-	if err := s.listLoads(ctx); err != nil {
-		return nil, err
-	}
-	return s.readLoads(ctx, s.loads)
 }
 
 func (s *snapshot) definition(name string) (*schema.Table, error) {
@@ -132,10 +127,20 @@ func (s *snapshot) table(ctx context.Context, def *schema.Table) (t *table, err 
 }
 
 func (s *snapshot) bookkeepingTable(ctx context.Context, def *schema.Table) (*table, error) {
-	objects, err := s.list(ctx, def.Name+"/")
+	dropped := s.moment.Drop.LoadID
+	if def.Name == schema.VersionTable {
+		dropped = s.moment.record.LastStamp
+	}
+	entries, _, err := s.entries(ctx, def.Name+"/", "", dropped)
+	if err != nil {
+		return nil, err
+	}
+	added, err := s.later(ctx, "")
 	t := &table{name: def.Name, fields: plainFields(def)}
-	for _, o := range objects {
-		t.files = append(t.files, &dataFile{File: delta.File{Size: o.Size, Modified: o.Modified.UnixMilli()}, key: o.Key})
+	for _, e := range entries {
+		if !added[e.Key] {
+			t.files = append(t.files, &dataFile{File: delta.File{Size: e.Size, Modified: e.Modified.UnixMilli()}, key: e.Key})
+		}
 	}
 	return t, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"silt/internal/delta"
+	"silt/internal/destination"
 	"silt/internal/duck"
 	"silt/internal/fault"
 	"silt/internal/load"
@@ -21,6 +22,7 @@ type staging struct {
 	*Lake
 	engine
 	schema, loadID string
+	began          time.Time
 
 	mu       sync.Mutex
 	families map[string]*stagedFamily // by root, kept from one try to the next
@@ -42,7 +44,10 @@ type edit struct {
 }
 
 func (l *Lake) newStaging(schemaName, loadID string) *staging {
-	return &staging{Lake: l, engine: engine{settings: l.env}, schema: schemaName, loadID: loadID, families: map[string]*stagedFamily{}, uploaded: map[string]bool{}}
+	return &staging{
+		Lake: l, engine: engine{settings: l.env}, schema: schemaName, loadID: loadID, began: time.Now(),
+		families: map[string]*stagedFamily{}, uploaded: map[string]bool{},
+	}
 }
 
 // release hands the files of the last try over to a published record.
@@ -78,7 +83,7 @@ func (s *staging) stage(ctx context.Context, m *moment, families []*load.Family)
 
 var modes = map[load.Disposition]delta.Mode{
 	load.Append: delta.Append, load.Replace: delta.Replace,
-	load.DeleteInsert: delta.Merge, load.Upsert: delta.Merge, load.SCD2: delta.Merge,
+	load.DeleteInsert: delta.Merge, load.Upsert: delta.Merge, load.SCD2: delta.Merge, load.Delete: delta.Merge,
 }
 
 func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Family) ([]*change, error) {
@@ -113,10 +118,18 @@ func (s *staging) stageFamily(ctx context.Context, m *moment, family *load.Famil
 		return nil, err
 	}
 	for i, t := range tables {
-		if t != nil {
-			if changes[i], err = t.change(mode, edits[i]); err != nil {
-				return nil, err
-			}
+		if t == nil {
+			continue
+		}
+		c, err := t.change(mode, edits[i])
+		if err == nil && c != nil && family.Tracked && mode == delta.Merge {
+			err = s.setAside(ctx, c)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if changes[i] = c; c != nil {
+			c.effect = destination.EffectOf(family, family.Tables[i], len(edits[i].outputs) > 0, len(edits[i].gone) > 0)
 		}
 	}
 	return slices.DeleteFunc(changes, func(c *change) bool { return c == nil }), nil
@@ -168,8 +181,10 @@ func (s *staging) openForWriting(ctx context.Context, m *moment, incoming *load.
 		if err != nil {
 			return nil, err
 		}
-		if mode == delta.Recreate {
+		if t.log.Dropped() {
 			t.fields, t.partition = nil, nil
+		} else if mode == delta.Recreate {
+			t.keepProtected(incoming.Stored)
 		}
 		if err := t.fit(incoming.Def, incoming.Stored); err != nil {
 			return nil, err
@@ -192,7 +207,7 @@ func (s *staging) checkTable(m *moment, t *load.Table) error {
 	if err := checkName("table", name); err != nil {
 		return err
 	}
-	if name == initKey || name+"/" == commitsDir || name+"/" == StagingDir || schema.IsBookkeeping(name) {
+	if name == initKey || name+"/" == commitsDir || name+"/" == StagingDir || name+"/" == removedDir || schema.IsBookkeeping(name) {
 		return fault.WithHint(fmt.Errorf("a dataset of files uses the name %s itself", name), "Give the table another name, with table_name.")
 	}
 	if t.Stored == nil {
@@ -209,22 +224,6 @@ func (s *staging) checkTable(m *moment, t *load.Table) error {
 	return err
 }
 
-func (l *Lake) dropTable(ctx context.Context, m *moment, name string) (*change, error) {
-	isDelta, err := m.isDelta(name)
-	if err != nil {
-		return nil, err
-	}
-	if isDelta {
-		keys, err := l.deltaTable(name).Contents(ctx)
-		return &change{Table: name, Delete: keys}, err
-	}
-	t, err := l.openPlain(ctx, m, name)
-	if err != nil {
-		return nil, err
-	}
-	return t.change(delta.Replace, &edit{})
-}
-
 // change returns what the record must say to apply an edit, or nil if that is nothing.
 func (t *table) change(mode delta.Mode, e *edit) (*change, error) {
 	if t.log == nil {
@@ -239,6 +238,9 @@ func (t *table) change(mode delta.Mode, e *edit) (*change, error) {
 	}
 	if (mode == delta.Merge || mode == delta.Compact) && len(e.gone) == 0 {
 		mode = delta.Append
+	}
+	if t.log.Dropped() {
+		mode = delta.Recreate
 	}
 	intent := &delta.Change{Mode: mode, Fields: t.fields, Partition: t.partition, Add: e.added}
 	for _, f := range e.gone {

@@ -23,6 +23,7 @@ type table struct {
 	fields    delta.Fields    // the columns that its files have, or are to have
 	partition []string
 	files     []*dataFile
+	anew      bool // none of its rows will stay
 }
 
 // dataFile is a file of a table. A plain one has no Path, and Stats only once they are needed.
@@ -113,12 +114,26 @@ func plainFields(def *schema.Table) (fields delta.Fields) {
 	return fields
 }
 
+// keepProtected forgets the fields of a Delta table that is made anew, but for
+// those that differ from its stored definition, which are another program's work.
+func (t *table) keepProtected(stored *schema.Table) {
+	t.fields = slices.DeleteFunc(slices.Clone(t.fields), func(f delta.Field) bool {
+		c, described := stored.Column(strings.ToLower(f.Name))
+		asWritten := f.DuckType() == delta.FieldOf(c).DuckType() && (f.Nullable || c.NotNull) && len(f.Metadata) == 0
+		return described && asWritten && !c.Protected()
+	})
+	if !stored.IsExternal() {
+		t.partition = nil
+	}
+	t.anew = true
+}
+
 // fit gives a Delta table the fields that it needs to hold def, beside its own.
 func (t *table) fit(def, stored *schema.Table) error {
 	index := t.fields.Index()
 	t.fields = slices.Clone(t.fields)
-	isNew := len(t.fields) == 0
-	if isNew {
+	isNew := len(t.fields) == 0 || t.anew
+	if isNew && !stored.IsExternal() {
 		t.partition = def.Hinted("partition")
 	}
 	for _, c := range def.Columns {
@@ -135,7 +150,7 @@ func (t *table) fit(def, stored *schema.Table) error {
 				"Give the column a data_type hint, or load into another table.")
 		}
 		// Another program's NOT NULL is not silt's to lift.
-		if before, _ := stored.Column(c.Name); before.NotNull && !c.NotNull && !before.Is(externalHint) {
+		if before, _ := stored.Column(c.Name); before.NotNull && !c.NotNull && !before.Protected() {
 			f.Nullable = true
 		}
 	}

@@ -30,6 +30,9 @@ const (
 )
 
 func formatOf(key string) format {
+	if strings.HasPrefix(key, removedDir) {
+		key = strings.TrimSuffix(key, removedSuffix)
+	}
 	switch f := format(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(key, ".gz")), ".")); f {
 	case parquetFormat, csvFormat, jsonlFormat:
 		return f

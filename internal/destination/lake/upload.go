@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"crypto/rand"
 	"os"
 	"slices"
 	"strings"
@@ -101,8 +100,9 @@ func (s *staging) upload(ctx context.Context, t *table, e *edit) error {
 			name.ext += ".gz"
 		}
 		if t.log == nil {
-			o.key = StagingDir + s.loadID + "." + rand.Text() // no extension, so that no glob finds it
-			e.moves[i] = move{o.key, s.layout.fill(s.layout.pattern, name)}
+			published := s.layout.fill(s.layout.pattern, name)
+			o.key = stagingKey(published)
+			e.moves[i] = move{o.key, published}
 		} else {
 			path := delta.PartitionFolder(t.partition, o.partition) + name.loadID + "." + name.fileID + ".parquet"
 			o.key, e.added[i] = t.log.Dir+path, delta.File{Path: delta.EscapePath(path), Partition: o.partition, Modified: time.Now().UnixMilli()}

@@ -21,15 +21,20 @@ import (
 	"silt/internal/schema"
 )
 
+type copyOptions struct {
+	freeze  bool // the table is this transaction's own, so its rows need no later vacuum
+	ordered bool // the table has the column merge.Order
+}
+
 // copyIn sends a table's files to the server in COPY's binary format.
-func (d *dialect) copyIn(ctx context.Context, into string, t *load.Table, ordered bool) error {
+func (d *dialect) copyIn(ctx context.Context, into string, t *load.Table, how copyOptions) error {
 	options := "FORMAT binary"
-	if t.Stored == nil { // the table is this transaction's own, so its rows need no later vacuum
+	if how.freeze {
 		options += ", FREEZE"
 	}
-	e := &encoder{def: t.Def, ordered: ordered}
+	e := &encoder{def: t.Def, ordered: how.ordered}
 	columns := t.Def.Names()
-	if ordered {
+	if how.ordered {
 		columns = append(columns, merge.Order)
 	}
 	reader, writer := io.Pipe()

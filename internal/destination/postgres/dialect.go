@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
 	"silt/internal/env"
 	"silt/internal/load"
-	"silt/internal/merge"
 	"silt/internal/schema"
 )
 
@@ -18,6 +18,12 @@ type dialect struct {
 	dataset  string
 	env      env.Env
 	incoming map[string]string // the temporary table of each table's rows
+	created  map[string]bool   // the tables that this transaction made
+	removing map[string]bool   // those that are ready to lose rows
+}
+
+func newDialect(conn *sql.Conn, dataset string, e env.Env) *dialect {
+	return &dialect{conn: conn, dataset: dataset, env: e, incoming: map[string]string{}, created: map[string]bool{}, removing: map[string]bool{}}
 }
 
 func (d *dialect) Name(table string) string {
@@ -58,11 +64,18 @@ func (*dialect) Type(c schema.Column) string {
 	return typeNames[c.Type]
 }
 
+// withoutSize takes the length or precision out of a type's name.
+func withoutSize(spelled string) string {
+	before, rest, _ := strings.Cut(spelled, "(")
+	_, after, _ := strings.Cut(rest, ")")
+	return before + after
+}
+
+// Column takes a type that silt does not have for text, which the server then casts.
 func (*dialect) Column(name, spelled string) schema.Column {
 	c := schema.Column{Name: name, Type: schema.Text}
-	before, size, _ := strings.Cut(spelled, "(")
-	size, after, _ := strings.Cut(size, ")")
-	plain := before + after
+	plain := withoutSize(spelled)
+	_, size, _ := strings.Cut(spelled, "(")
 	for t, known := range typeNames {
 		if known == plain {
 			c.Type = t
@@ -70,7 +83,11 @@ func (*dialect) Column(name, spelled string) schema.Column {
 	}
 	switch plain {
 	case "character varying":
-		_, _ = fmt.Sscan(size, &c.Precision)
+		_, _ = fmt.Sscanf(size, "%d", &c.Precision)
+	case "real":
+		c.Type = schema.Double
+	case "json":
+		c.Type = schema.JSON
 	case "integer":
 		c.Type, c.Precision = schema.Bigint, 32
 	case "smallint":
@@ -86,61 +103,14 @@ func (*dialect) Column(name, spelled string) schema.Column {
 	return c
 }
 
+// Columns hides the commit log from a role that may not read it. To that role every load is then like one of dlt's.
 func (d *dialect) Columns(context.Context) (string, error) {
-	return `SELECT c.relname::text, a.attname::text, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull
+	return `SELECT c.relname::text, a.attname::text, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull, a.atthasdef OR a.attidentity <> ''
 		FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace JOIN pg_attribute AS a ON a.attrelid = c.oid
-		WHERE n.nspname = ` + duck.Literal(d.dataset) + ` AND c.relkind IN ('r', 'p') AND NOT c.relispartition AND a.attnum > 0 AND NOT a.attisdropped
+		WHERE n.nspname = ` + duck.Literal(d.dataset) + ` AND c.relkind IN ('r', 'p') AND NOT c.relispartition
+			AND a.attnum > 0 AND NOT a.attisdropped
+			AND (c.relname <> ` + duck.Literal(sqldb.CommitsTable) + ` OR has_table_privilege(c.oid, 'SELECT'))
 		ORDER BY c.relname, a.attnum`, nil
-}
-
-func (d *dialect) Append(ctx context.Context, t *load.Table) error {
-	if from, ok := d.incoming[t.Def.Name]; ok {
-		columns := duck.Idents(t.Def.Names())
-		_, err := d.conn.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", d.Name(t.Def.Name), columns, from))
-		return err
-	}
-	return d.copyIn(ctx, d.Name(t.Def.Name), t, false)
-}
-
-// Incoming uses a temporary table, which no other run can see or spoil.
-func (d *dialect) Incoming(ctx context.Context, t *load.Table) (string, error) {
-	name, ok := d.incoming[t.Def.Name]
-	if ok {
-		return name, nil
-	}
-	name = fmt.Sprint("pg_temp._silt_incoming", len(d.incoming))
-	d.incoming[t.Def.Name] = name
-	columns := duck.List(t.Def.Columns, func(c schema.Column) string { return duck.Ident(c.Name) + " " + d.Type(c) })
-	if _, err := d.conn.ExecContext(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s, %s bigint) ON COMMIT DROP", name, columns, merge.Order)); err != nil {
-		return "", err
-	}
-	if err := d.copyIn(ctx, name, t, true); err != nil {
-		return "", err
-	}
-	_, err := d.conn.ExecContext(ctx, "SET LOCAL default_statistics_target = 10; ANALYZE "+name)
-	return name, err
-}
-
-// Finish makes _dlt_id unique, as dlt does. An index is built far faster after the rows than with them.
-func (d *dialect) Finish(ctx context.Context, t *load.Table) error {
-	if id, _ := t.Def.Column(schema.ID); t.Stored != nil || !id.Is("unique") {
-		return nil
-	}
-	_, err := d.conn.ExecContext(ctx, "ALTER TABLE "+d.Name(t.Def.Name)+" ADD UNIQUE ("+schema.ID+")")
-	return err
-}
-
-func (d *dialect) AllowRepeatedIDs(ctx context.Context, t *load.Table) error {
-	if id, _ := t.Stored.Column(schema.ID); !id.Is("unique") {
-		return nil
-	}
-	var statements string
-	err := d.conn.QueryRowContext(ctx, `SELECT coalesce(string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname), ';'), '')
-		FROM pg_constraint WHERE conrelid = $1::text::regclass AND pg_get_constraintdef(oid) = 'UNIQUE (_dlt_id)'`, d.Name(t.Def.Name)).Scan(&statements)
-	if err == nil && statements != "" {
-		_, err = d.conn.ExecContext(ctx, statements)
-	}
-	return err
 }
 
 // Storage compares ids as bytes, which is all that they are, and makes their index far quicker to build.

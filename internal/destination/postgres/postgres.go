@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -65,11 +66,20 @@ type session struct {
 	*dialect
 }
 
-const reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+// reading may have to wait for a commit that alters a table.
+func reading() string {
+	return fmt.Sprint("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = ", turnWait.Milliseconds())
+}
+
+// turnWait is how long a commit waits for those of other runs, which may be large.
+const turnWait = 2 * time.Hour
 
 // writing makes the dataset's writers take turns. Each then sees what the last one committed.
+// With row_security off, a policy that would hide stored rows from the load fails it instead.
 func (d *Destination) writing() string {
-	return "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('silt'), hashtext(" + duck.Literal(d.dataset) + "))"
+	return fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL row_security = off;
+		SET LOCAL lock_timeout = %d; SELECT pg_advisory_xact_lock(hashtext('silt'), hashtext(%s)); SET LOCAL lock_timeout = %d`,
+		turnWait.Milliseconds(), duck.Literal(d.dataset), lockWait.Milliseconds())
 }
 
 // settings are set for the transaction alone, which also works through a connection pooler.
@@ -81,8 +91,8 @@ func (d *Destination) begin(ctx context.Context, statement string) (*session, er
 	if err != nil {
 		return nil, pg.Explain(err)
 	}
-	s := &session{dialect: &dialect{conn: conn, dataset: d.dataset, env: d.env, incoming: map[string]string{}}}
-	s.Session = sqldb.Session{Conn: conn, Dialect: s.dialect, Properties: d.Properties()}
+	s := &session{dialect: newDialect(conn, d.dataset, d.env)}
+	s.Session = sqldb.Session{Conn: conn, Dialect: s.dialect, Properties: d.Properties(), Shared: true}
 	if err := s.Exec(ctx, statement+settings); err != nil {
 		return nil, errors.Join(pg.Explain(err), duck.Discard(conn))
 	}
@@ -107,7 +117,7 @@ func raw(conn *sql.Conn, use func(*pgx.Conn) error) error {
 
 // Head implements destination.Destination.
 func (d *Destination) Head(ctx context.Context, pipeline string) (*destination.Head, error) {
-	s, err := d.begin(ctx, reading)
+	s, err := d.begin(ctx, reading())
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +125,7 @@ func (d *Destination) Head(ctx context.Context, pipeline string) (*destination.H
 	if err = s.end(ctx, err); err != nil {
 		return nil, err
 	}
-	return catalog.Head, nil
+	return catalog.Head(), nil
 }
 
 // Commit implements destination.Destination.
@@ -136,12 +146,14 @@ func (d *Destination) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	others, err := s.Drop(ctx)
-	if err == nil && !others && d.dataset != "public" {
-		// The schema stays if anything else is in it, or if it is another's.
-		if err = s.Exec(ctx, "SAVEPOINT tables_dropped"); err == nil && s.Exec(ctx, "DROP SCHEMA IF EXISTS "+s.Name("")) != nil {
-			err = s.Exec(ctx, "ROLLBACK TO tables_dropped")
-		}
+	return s.end(ctx, s.Drop(ctx))
+}
+
+// Optimize implements destination.Destination.
+func (d *Destination) Optimize(ctx context.Context, options destination.OptimizeOptions, _ func(string) bool) ([]destination.Optimized, error) {
+	s, err := d.begin(ctx, d.writing())
+	if err != nil {
+		return nil, err
 	}
-	return s.end(ctx, err)
+	return nil, s.end(ctx, s.Optimize(ctx, options))
 }

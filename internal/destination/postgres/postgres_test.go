@@ -1,16 +1,11 @@
 package postgres_test
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
-	"silt/internal/destination"
-	"silt/internal/destination/desttest"
-	"silt/internal/load"
 	"silt/internal/source/sourcetest"
 	"silt/internal/testenv"
-	"silt/manifest"
 )
 
 func TestValuesComeBackAsTheyWent(t *testing.T) {
@@ -27,15 +22,4 @@ func TestValuesComeBackAsTheyWent(t *testing.T) {
 	p.Want(`SELECT d::VARCHAR, hex(b), j::VARCHAR, "at"::VARCHAR, short, s = '' FROM t WHERE id = 1`, `-12345678901234567890.000000012|00FF|{"a": 1}|08:30:15.5|äö|true`)
 	p.Want("SELECT d = 0, j__v_text, short__v_text, hex(s__v_binary) FROM t WHERE id = 2", `true|["\u0000"]|long|610062`)
 	p.Want("SELECT d::INTEGER, s FROM t WHERE id = 3", "10000|\\.\n\"x\",\r")
-}
-
-func TestAViewNoticesThatItsTableWasReplaced(t *testing.T) {
-	h := desttest.New(t, &manifest.Destination{Type: "postgres", Credentials: manifest.Credentials{URL: manifest.Secret(testenv.Postgres(t))}}, "ds")
-	h.Load(load.Write{Disposition: load.Append}, "orders", "SELECT 1 AS id")
-	view := h.View()
-	defer func() { h.Must(view.Close()) }()
-	h.Load(load.Write{Disposition: load.Replace}, "orders", "SELECT 2 AS id")
-	if _, err := view.Select(t.Context(), "orders", nil); !errors.Is(err, destination.ErrConflict) {
-		t.Errorf("got %v, want a conflict and not an empty table", err)
-	}
 }

@@ -20,15 +20,15 @@ import (
 
 // snapshot is a transaction. DuckDB reads the rows that it asks for from files.
 type snapshot struct {
-	*session
-	catalog *sqldb.Catalog
+	*sqldb.Catalog
+	env     env.Env
 	scratch *env.Scratch
 	fetched map[string]string // by query
 }
 
 // Snapshot implements destination.Destination.
 func (d *Destination) Snapshot(ctx context.Context, _ *duck.DB, pipeline string) (destination.Snapshot, error) {
-	s, err := d.begin(ctx, reading)
+	s, err := d.begin(ctx, reading())
 	if err != nil {
 		return nil, err
 	}
@@ -36,43 +36,67 @@ func (d *Destination) Snapshot(ctx context.Context, _ *duck.DB, pipeline string)
 	if err != nil {
 		return nil, s.end(ctx, err)
 	}
-	return &snapshot{session: s, catalog: catalog, fetched: map[string]string{}}, nil
+	return &snapshot{Catalog: catalog, env: d.env, fetched: map[string]string{}}, nil
 }
-
-func (s *snapshot) Head() *destination.Head { return s.catalog.Head }
 
 func (s *snapshot) Close() error { return errors.Join(duck.Discard(s.Conn), s.scratch.Remove()) }
 
-func (s *snapshot) Loads(ctx context.Context) ([]destination.Load, error) {
-	loads, err := s.Session.Loads(ctx, s.catalog)
-	return loads, pg.Explain(err)
+// explain takes a table or column that has gone since the snapshot for a conflict.
+func explain(err error) error {
+	if hasCode(err, "42P01", "42703") { // undefined_table, undefined_column
+		return fmt.Errorf("%w: %w", destination.ErrConflict, err)
+	}
+	return pg.Explain(err)
+}
+
+func (s *snapshot) Loads(ctx context.Context, after string) ([]destination.Load, error) {
+	loads, err := s.Catalog.Loads(ctx, after)
+	return loads, explain(err)
+}
+
+func (s *snapshot) Changes(ctx context.Context, table string, since destination.Version) (destination.Changes, error) {
+	tables := s.Head().Tables
+	for name := table; name != ""; name = tables[name].Parent {
+		if _, err := s.unchanged(ctx, name); err != nil {
+			return destination.Changes{}, explain(err)
+		}
+	}
+	changes, err := s.Catalog.Changes(ctx, table, since)
+	for query, def := range map[*string]*schema.Table{
+		&changes.Came: tables[table], &changes.Left: tables[table], &changes.LeftRoots: tables[tables.Root(table)],
+	} {
+		if err == nil && *query != "" {
+			*query, err = s.download(ctx, *query, def, "ALL")
+		}
+	}
+	return changes, explain(err)
 }
 
 func (s *snapshot) Stat(ctx context.Context, table string) (destination.Stat, error) {
-	stat, err := s.Session.Stat(ctx, s.catalog, table)
+	stat, err := s.Catalog.Stat(ctx, table)
 	if err == nil {
 		_, err = s.unchanged(ctx, table)
 	}
 	if err == nil {
-		stat.Bytes, err = s.Count(ctx, "SELECT pg_total_relation_size("+duck.Literal(s.Name(table))+")")
+		stat.Bytes, err = s.Count(ctx, "SELECT pg_total_relation_size("+duck.Literal(s.Dialect.Name(table))+")")
 	}
-	return stat, pg.Explain(err)
+	return stat, explain(err)
 }
 
 func (s *snapshot) Scan(ctx context.Context, table string, loads []string) (destination.Scan, error) {
 	query, err := s.fetch(ctx, table, loads, "ALL")
-	return destination.Scan{SQL: query, Exact: true}, pg.Explain(err)
+	return destination.Scan{SQL: query, Exact: true}, explain(err)
 }
 
 func (s *snapshot) Sample(ctx context.Context, table string, rows int) (string, error) {
 	query, err := s.fetch(ctx, table, nil, fmt.Sprint(rows))
-	return query, pg.Explain(err)
+	return query, explain(err)
 }
 
 // unchanged returns a table's name after making sure that it has not been
 // emptied or made anew since the snapshot, which would then see no rows in it.
 func (s *snapshot) unchanged(ctx context.Context, table string) (string, error) {
-	name := s.Name(table)
+	name := s.Dialect.Name(table)
 	if err := s.Exec(ctx, "LOCK TABLE "+name+" IN ACCESS SHARE MODE"); err != nil {
 		return "", err
 	}
@@ -84,23 +108,32 @@ func (s *snapshot) unchanged(ctx context.Context, table string) (string, error) 
 }
 
 func (s *snapshot) fetch(ctx context.Context, table string, loads []string, limit string) (string, error) {
-	def, err := s.catalog.Table(table)
+	def, err := s.Table(table)
 	if err != nil {
 		return "", err
 	}
 	tables, condition := s.Head().Tables, destination.OfLoads(loads)
-	switch hasLoadID := s.catalog.Physical[tables.Root(table)].Has(schema.LoadID) && s.catalog.Physical[schema.LoadsTable] != nil; {
-	case !hasLoadID && loads == nil:
-		condition = ""
-	case !hasLoadID:
-		condition = "false"
+	root, err := s.Table(tables.Root(table))
+	if err != nil {
+		return "", err
+	}
+	switch {
+	case loads == nil && root.FollowsLoads() && s.Has(schema.LoadsTable):
+		condition = "(" + schema.LoadID + " IS NULL OR " + s.IsComplete(schema.LoadID) + ")"
 	case loads == nil:
-		condition = fmt.Sprintf("(%[1]s IS NULL OR %[1]s IN (SELECT load_id FROM %s WHERE status = 0))", schema.LoadID, s.Name(schema.LoadsTable))
+		condition = ""
+	case !root.Has(schema.LoadID):
+		condition = "false"
 	}
 	rows, err := destination.Filter(tables, table, condition, func(name string) (string, error) { return s.unchanged(ctx, name) })
 	if err != nil {
 		return "", err
 	}
+	return s.download(ctx, rows, def, limit)
+}
+
+// download returns a SELECT for DuckDB of the rows that the server gives for a query. It fetches them once.
+func (s *snapshot) download(ctx context.Context, rows string, def *schema.Table, limit string) (_ string, err error) {
 	query := fmt.Sprintf("SELECT 0, %s FROM (%s) AS chosen LIMIT %s", duck.Idents(def.Names()), rows, limit)
 	if s.fetched[query] == "" {
 		s.fetched[query], err = s.copyOut(ctx, query, def)

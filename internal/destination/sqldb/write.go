@@ -2,17 +2,23 @@ package sqldb
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
-	"strings"
-	"time"
+	"slices"
 
 	"silt/internal/destination"
 	"silt/internal/duck"
+	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/merge"
 	"silt/internal/schema"
 )
+
+// writer is one commit in the making.
+type writer struct {
+	*Catalog
+	commit     *details
+	customized map[string]bool
+}
 
 // Write adds a package to the dataset, unless it is there already. No other
 // writer may be at work until the caller's transaction ends.
@@ -21,164 +27,143 @@ func (s Session) Write(ctx context.Context, pkg *load.Package) error {
 	if err != nil {
 		return err
 	}
-	if c.Head.LastLoad >= pkg.ID {
-		done, err := s.Count(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE status = 0 AND load_id = %s AND schema_name = %s",
-			s.Dialect.Name(schema.LoadsTable), duck.Literal(pkg.ID), duck.Literal(pkg.Schema)))
-		if err != nil || done > 0 {
-			return err
-		}
+	if repeated, err := destination.Repeated(ctx, c.head, c, pkg); repeated || err != nil {
+		return err
 	}
-	plan, err := destination.Prepare(c.Head, pkg, s.Properties)
+	w := &writer{Catalog: c}
+	if err := w.findCustomized(ctx, pkg); err != nil {
+		return err
+	}
+	plan, err := destination.Prepare(c.head, pkg, s.Properties, w.customized)
 	if err != nil {
 		return err
 	}
-	if err := s.foundation(ctx, c); err != nil {
+	w.commit = &details{Commit: *plan.Commit, Kept: map[string]int64{}}
+	if err := c.createBookkeeping(ctx); err != nil {
 		return err
 	}
 	for _, family := range plan.Families {
-		if err := s.writeFamily(ctx, family); err != nil {
+		if err := w.writeFamily(ctx, family); err != nil {
 			return err
 		}
 	}
-	return s.record(ctx, plan)
+	if err := c.writeBookkeeping(ctx, plan); err != nil {
+		return err
+	}
+	return c.appendCommit(ctx, w.commit)
 }
 
-// foundation creates what every dataset has.
-func (s Session) foundation(ctx context.Context, c *Catalog) (err error) {
-	if len(c.Physical) == 0 {
-		err = s.Dialect.CreateSchema(ctx)
+// findCustomized looks only if a table is to be made anew, since nothing else could lose its owner's work.
+func (w *writer) findCustomized(ctx context.Context, pkg *load.Package) error {
+	if !slices.ContainsFunc(pkg.Families, func(f *load.Family) bool { return f.Fresh }) {
+		return nil
 	}
-	for name, def := range schema.Bookkeeping() {
-		if err == nil && c.Physical[name] == nil {
-			err = s.Exec(ctx, s.create(&load.Table{Def: def}))
+	w.customized = map[string]bool{}
+	var table string
+	return duck.Each(ctx, w.Conn, w.Dialect.Customized(), []any{&table}, func() error {
+		w.customized[table] = true
+		return nil
+	})
+}
+
+func (w *writer) writeFamily(ctx context.Context, planned *load.Family) error {
+	family := &load.Family{Write: planned.Write, Fresh: planned.Fresh}
+	for _, t := range planned.Tables {
+		if isOwn(t.Name()) {
+			return fault.WithHint(fmt.Errorf("a dataset uses the name %s itself", t.Name()), "Give the table another name, with table_name.")
+		}
+		ready, err := w.reshape(ctx, t, planned)
+		if err != nil {
+			return fmt.Errorf("table %s: %w", t.Name(), err)
+		}
+		if ready != nil {
+			family.Tables = append(family.Tables, ready)
 		}
 	}
-	return err
+	rows := &target{writer: w, family: planned, added: map[string]bool{}, removed: map[string]bool{}}
+	if err := rows.write(ctx, family); err != nil {
+		return err
+	}
+	for _, t := range planned.Tables {
+		w.commit.Record(t.Name(), destination.EffectOf(planned, t, rows.added[t.Name()], rows.removed[t.Name()]))
+		// A version that returns under scd2 takes up children that an earlier load wrote.
+		if t.Def != nil && t.Def.Parent != "" && planned.Root().Def.KeepsHistory() {
+			w.commit.Untraced = append(w.commit.Untraced, t.Name())
+		}
+	}
+	return nil
 }
 
-func (s Session) writeFamily(ctx context.Context, family *load.Family) error {
-	disposition := family.Write.Disposition
+// write brings in the rows of a family whose tables are ready for them.
+func (g *target) write(ctx context.Context, family *load.Family) error {
+	merges := family.Write.Disposition.Merges()
+	if merges {
+		if err := merge.Apply(ctx, g, family); err != nil {
+			return err
+		}
+	}
 	for _, t := range family.Tables {
-		if statements := s.reshape(t, family); len(statements) > 0 {
-			if err := s.Exec(ctx, strings.Join(statements, ";")); err != nil {
+		if !merges && len(t.Files) > 0 {
+			if err := g.Insert(ctx, t, ""); err != nil {
 				return fmt.Errorf("table %s: %w", t.Name(), err)
 			}
 		}
-	}
-	if disposition == load.SCD2 {
-		if err := s.Dialect.AllowRepeatedIDs(ctx, family.Root()); err != nil {
-			return err
-		}
-	}
-	if disposition.Merges() {
-		if err := merge.Apply(ctx, target{s}, family); err != nil {
-			return err
-		}
-	}
-	for _, t := range family.Tables {
-		var err error
-		if !disposition.Merges() && len(t.Files) > 0 {
-			err = s.Dialect.Append(ctx, t)
-		}
-		if err == nil && t.Def != nil {
-			err = s.Dialect.Finish(ctx, t)
-		}
-		if err != nil {
+		if err := g.Dialect.Finish(ctx, t); err != nil {
 			return fmt.Errorf("table %s: %w", t.Name(), err)
 		}
 	}
 	return nil
 }
 
-// reshape returns the statements that make a table ready for its rows.
-func (s Session) reshape(t *load.Table, family *load.Family) (statements []string) {
-	name := s.Dialect.Name(t.Name())
-	if t.Stored != nil && (t.Def == nil || family.Fresh) {
-		statements, t.Stored = append(statements, "DROP TABLE "+name), nil
+// deleteRows deletes the rows of a table that meet a condition.
+func (c *Catalog) deleteRows(ctx context.Context, table, condition string) error {
+	if err := c.Dialect.BeforeRemoving(ctx, table); err != nil {
+		return err
 	}
-	if t.Def == nil {
-		return statements
-	}
-	if t.Stored == nil {
-		return append(statements, s.create(t))
-	}
-	for _, c := range t.Def.Columns {
-		if before, ok := t.Stored.Column(c.Name); !ok {
-			statements = append(statements, "ALTER TABLE "+name+" ADD COLUMN "+s.column(c))
-		} else if before.NotNull && !c.NotNull {
-			statements = append(statements, "ALTER TABLE "+name+" ALTER COLUMN "+duck.Ident(c.Name)+" DROP NOT NULL")
-		}
-	}
-	if family.Write.Disposition == load.Replace {
-		statements = append(statements, "TRUNCATE "+name)
-	}
-	return statements
+	return c.Exec(ctx, "DELETE FROM "+c.Dialect.Name(table)+" WHERE "+condition)
 }
 
-func (s Session) create(t *load.Table) string {
-	storage := s.Dialect.Storage(t)
-	columns := duck.List(t.Def.Columns, func(c schema.Column) string { return s.column(c) + " " + storage[c.Name] })
-	return "CREATE TABLE " + s.Dialect.Name(t.Def.Name) + " (" + columns + ")"
-}
-
-func (s Session) column(c schema.Column) string {
-	if c.NotNull {
-		return duck.Ident(c.Name) + " " + s.Dialect.Type(c) + " NOT NULL"
-	}
-	return duck.Ident(c.Name) + " " + s.Dialect.Type(c)
-}
-
-// keptStates is how many of a pipeline's states outlive a clean-up. Only the
-// newest is ever read, and the rest would make every run slower.
-const keptStates = 50
-
-// record writes the bookkeeping rows.
-func (s Session) record(ctx context.Context, plan *destination.Plan) (err error) {
-	defs := schema.Bookkeeping()
-	insert := func(table string, values ...any) {
-		places := make([]string, len(values))
-		for i := range places {
-			places[i] = fmt.Sprint("$", i+1)
-		}
-		if err == nil {
-			_, err = s.Conn.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)",
-				s.Dialect.Name(table), duck.Idents(defs[table].Names()), strings.Join(places, ", ")), values...)
-		}
-	}
-	if v := plan.Version; v != nil {
-		// The newest version is the one inserted last, whatever this machine's clock says.
-		var newest sql.NullTime
-		err = s.Conn.QueryRowContext(ctx, "SELECT max(inserted_at) FROM "+s.Dialect.Name(schema.VersionTable)).Scan(&newest)
-		at := v.InsertedAt
-		if !at.After(newest.Time) {
-			at = newest.Time.Add(time.Microsecond)
-		}
-		insert(schema.VersionTable, v.Version, v.EngineVersion, at, v.SchemaName, v.Hash, v.Schema)
-	}
-	if st := plan.State; st != nil {
-		insert(schema.StateTable, st.Version, st.EngineVersion, st.Pipeline, st.State, st.CreatedAt, st.Hash, st.LoadID, st.ID)
-		if err == nil && st.Version%keptStates == 0 {
-			err = s.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE pipeline_name = %s AND version <= %d",
-				s.Dialect.Name(schema.StateTable), duck.Literal(st.Pipeline), st.Version-keptStates))
-		}
-	}
-	l := plan.Load
-	insert(schema.LoadsTable, l.ID, l.SchemaName, l.Status, l.InsertedAt, l.SchemaHash)
-	return err
-}
-
-// Drop removes the tables that silt or dlt wrote, and reports whether any others remain.
-func (s Session) Drop(ctx context.Context) (others bool, err error) {
+// Drop removes the tables that silt or dlt wrote, but for the commit log.
+func (s Session) Drop(ctx context.Context) error {
 	c, err := s.Read(ctx, "")
 	if err != nil {
-		return false, err
+		return err
 	}
-	for _, name := range c.Physical.Names() {
-		if !schema.IsBookkeeping(name) && !c.Head.Tables[name].Seen() {
-			others = true
-		} else if err := s.Exec(ctx, "DROP TABLE "+s.Dialect.Name(name)); err != nil {
-			return false, err
+	commit, dropped := &details{Commit: destination.Commit{Number: c.head.Commit + 1, Drop: true}}, false
+	for _, name := range c.physical.Names() {
+		if def := c.head.Tables[name]; name == CommitsTable || def != nil && !def.Seen() {
+			continue
 		}
+		if err := c.dropTable(ctx, name); err != nil {
+			return fmt.Errorf("table %s: %w", name, err)
+		}
+		dropped = true
 	}
-	return others, nil
+	if !dropped {
+		return nil
+	}
+	return c.appendCommit(ctx, commit)
+}
+
+func (c *Catalog) dropTable(ctx context.Context, table string) error {
+	if err := c.Dialect.BeforeAltering(ctx, table, nil); err != nil {
+		return err
+	}
+	delete(c.physical, table)
+	return c.Exec(ctx, "DROP TABLE "+c.Dialect.Name(table))
+}
+
+func (c *Catalog) create(ctx context.Context, t *load.Table) error {
+	storage := c.Dialect.Storage(t)
+	columns := duck.List(t.Def.Columns, func(column schema.Column) string {
+		spelled := duck.Ident(column.Name) + " " + c.Dialect.Type(column)
+		if column.NotNull {
+			spelled += " NOT NULL"
+		}
+		return spelled + " " + storage[column.Name]
+	})
+	if err := c.Exec(ctx, "CREATE TABLE "+c.Dialect.Name(t.Def.Name)+" ("+columns+")"); err != nil {
+		return err
+	}
+	return c.Dialect.Created(ctx, t.Def.Name)
 }

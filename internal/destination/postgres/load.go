@@ -1,0 +1,110 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"silt/internal/destination/sqldb"
+	"silt/internal/duck"
+	"silt/internal/fault"
+	"silt/internal/load"
+	"silt/internal/merge"
+	"silt/internal/schema"
+)
+
+func (d *dialect) Append(ctx context.Context, t *load.Table) error {
+	name := t.Def.Name
+	if d.incoming[name] == "" && !slices.ContainsFunc(t.Def.Columns, d.needsCast) {
+		return d.copyIn(ctx, d.Name(name), t, copyOptions{freeze: d.created[name]})
+	}
+	from, err := d.Incoming(ctx, t)
+	if err != nil {
+		return err
+	}
+	return d.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s", d.Name(name), duck.Idents(t.Def.Names()), from))
+}
+
+// Incoming uses a temporary table, which no other run can see or spoil.
+func (d *dialect) Incoming(ctx context.Context, t *load.Table) (string, error) {
+	if name := d.incoming[t.Def.Name]; name != "" {
+		return name, nil
+	}
+	name := fmt.Sprint("pg_temp._silt_incoming", len(d.incoming))
+	d.incoming[t.Def.Name] = name
+	columns := duck.List(t.Def.Columns, func(c schema.Column) string { return duck.Ident(c.Name) + " " + d.Type(c) })
+	if err := d.exec(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s, %s bigint) ON COMMIT DROP", name, columns, merge.Order)); err != nil {
+		return "", err
+	}
+	if err := d.copyIn(ctx, name, t, copyOptions{freeze: true, ordered: true}); err != nil {
+		return "", err
+	}
+	for _, c := range t.Def.Columns {
+		if err := d.cast(ctx, name, c); err != nil {
+			return "", err
+		}
+	}
+	return name, d.exec(ctx, "SET LOCAL default_statistics_target = 10; ANALYZE "+name)
+}
+
+// needsCast reports whether the server would misread a column's binary values, since its owner gave it another type.
+func (d *dialect) needsCast(c schema.Column) bool {
+	stored, differs := c.Hints[sqldb.StoredAs].(string)
+	if stored == "text" {
+		return c.Type != schema.Text
+	}
+	return differs && withoutSize(stored) != withoutSize(d.Type(c))
+}
+
+// cast gives a column of a temporary table the type of the stored one. Every type can be read from text.
+func (d *dialect) cast(ctx context.Context, table string, c schema.Column) error {
+	if !d.needsCast(c) {
+		return nil
+	}
+	stored, column := c.Hints[sqldb.StoredAs].(string), duck.Ident(c.Name)
+	// A cast to a type with a size would cut a long value short. An assignment refuses it.
+	unsized := strings.NewReplacer("character varying", "varchar", "character", "bpchar", "bit varying", "varbit", "bit", "varbit")
+	target := stored
+	if stored != withoutSize(stored) {
+		target = unsized.Replace(withoutSize(stored))
+	}
+	value := column + "::text::" + target
+	if stored == "money" { // its text depends on the server's locale, and a number's does not
+		value = fmt.Sprintf(`CASE WHEN %[1]s::text ~ '^[-+0-9.eE]+$' THEN %[1]s::text::numeric::money ELSE %s END`, column, value)
+	}
+	err := d.exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", table, column, stored, value))
+	if err != nil {
+		return fault.WithHint(fmt.Errorf("column %s is %s in the database: %w", c.Name, stored, err),
+			"Correct the value in the source or in processing_steps, or give the column a type that holds it.")
+	}
+	return nil
+}
+
+// Finish makes _dlt_id unique in a new table, as dlt does. An index is built far faster after the rows than with them.
+func (d *dialect) Finish(ctx context.Context, t *load.Table) error {
+	if t.Stored != nil {
+		return d.require(ctx, t)
+	}
+	if id, _ := t.Def.Column(schema.ID); !id.Is("unique") {
+		return nil
+	}
+	return d.exec(ctx, "ALTER TABLE "+d.Name(t.Def.Name)+" ADD UNIQUE ("+schema.ID+")")
+}
+
+// require sets the NOT NULL that a table which was made anew in place has gained.
+func (d *dialect) require(ctx context.Context, t *load.Table) error {
+	var changes []string
+	for _, c := range t.Def.Columns {
+		if before, _ := t.Stored.Column(c.Name); c.NotNull && !c.Protected() && (!before.NotNull || d.Type(before) != d.Type(c)) {
+			changes = append(changes, "ALTER COLUMN "+duck.Ident(c.Name)+" SET NOT NULL")
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := d.lock(ctx, t.Def.Name); err != nil {
+		return err
+	}
+	return d.exec(ctx, "ALTER TABLE "+d.Name(t.Def.Name)+" "+strings.Join(changes, ", "))
+}
