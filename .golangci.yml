@@ -60,7 +60,7 @@ linters:
             - $gostd
             - github.com/pelletier/go-toml/v2
             - golang.org/x/text
-            - gopkg.in/yaml.v3
+            - go.yaml.in/yaml/v3
             - silt/internal/fault
             - silt/internal/redact
             - silt/manifest

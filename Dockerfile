@@ -1,5 +1,5 @@
 # DuckDB is linked in through cgo, so both stages use the same C library.
-FROM golang:1.26-bookworm AS build
+FROM golang:1.27-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

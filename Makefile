@@ -10,6 +10,8 @@ OWN_TOOLS = $(if $(filter 0,$(shell id -u)),/opt/silt-tools,$(CURDIR)/.tools)
 TOOLS = $(or $(SILT_TOOLS),$(OWN_TOOLS))
 CLUSTER_TOOLS = $(or $(SILT_CLUSTER_TOOLS),$(OWN_TOOLS)-cluster)
 WITH_TOOLS = SILT_TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/bin"
+# It is built here, because one that an older Go built refuses this module.
+GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 PYTHON_SOURCES = $(shell git ls-files '*.py' | grep -v -e /testdata/ -e /test_)
 
 GHARCHIVE_URL ?= https://data.gharchive.org
@@ -44,7 +46,7 @@ bench-shapes: tools
 	$(WITH_TOOLS) go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./...
 
 lint: tools
-	PATH="$(TOOLS)/bin:$$PATH" golangci-lint run
+	$(GOLANGCI_LINT) run
 	PATH="$(TOOLS)/bin:$$PATH" ruff check .
 	for file in $(PYTHON_SOURCES); do PATH="$(TOOLS)/bin:$$PATH" mypy --ignore-missing-imports --disable-error-code import-untyped "$$file" || exit; done
 

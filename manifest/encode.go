@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v3"
 )
 
 // YAML writes the tree, in its order.

@@ -3,7 +3,7 @@ package cli
 import (
 	"slices"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"silt/runner"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"silt/manifest"
 	"silt/runner"
@@ -46,7 +46,7 @@ const (
 type call struct {
 	ctx     context.Context
 	app     App
-	flags   *cli.Context
+	flags   *cli.Command
 	project *runner.Project
 	name    string
 	args    []string
@@ -109,19 +109,19 @@ func (c *call) dispatch(args []string) error {
 		return nil
 	}
 	// Once the words are sorted out, what remains is a command with flags.
-	app := &cli.App{
+	app := &cli.Command{
 		Name: "silt", HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard,
 		Flags:          slices.Concat(line.verb.flags, commonFlags()),
-		ExitErrHandler: func(*cli.Context, error) {},
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
+		OnUsageError: func(_ context.Context, _ *cli.Command, err error, _ bool) error {
 			return usagef(line.helpHint(), "%v", err)
 		},
-		Action: func(flags *cli.Context) error {
+		Action: func(_ context.Context, flags *cli.Command) error {
 			c.flags, c.json = flags, flags.Bool("json")
 			return c.run(line)
 		},
 	}
-	return app.RunContext(c.ctx, append([]string{"silt"}, line.flags...))
+	return app.Run(c.ctx, append([]string{"silt"}, line.flags...))
 }
 
 func (c *call) run(line commandLine) (err error) {

@@ -3,7 +3,7 @@ package cli
 import (
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 func (c *call) help(line commandLine) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"silt/manifest"
 	"silt/runner"

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"github.com/mattn/go-runewidth"
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"silt/runner"
 )

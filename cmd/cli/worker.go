@@ -1,6 +1,6 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import "github.com/urfave/cli/v3"
 
 func temporalFlag() cli.Flag {
 	return &cli.StringFlag{Name: "temporal", Usage: "the Temporal server, as `HOST:PORT` (default: temporal.address)"}

@@ -11,8 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"silt/internal/schema"
 	"silt/internal/store"
@@ -128,7 +127,7 @@ func orEmpty[V any](m map[string]V) map[string]V {
 func (s *Snapshot) evolve(c Change, now int64) (actions []action, err error) {
 	metadata, p, fields := s.Metadata, s.protocol, c.Fields
 	if !s.Exists() {
-		metadata, p = Metadata{ID: uuid.NewString(), Created: now}, protocol{Reader: 1, Writer: 2}
+		metadata, p = Metadata{ID: uuid.New().String(), Created: now}, protocol{Reader: 1, Writer: 2}
 		metadata.Format.Provider = "parquet"
 	}
 	metadata.Configuration = maps.Clone(orEmpty(metadata.Configuration))

@@ -64,22 +64,14 @@ func entryKey(dir, name, stamp, hash string) string {
 	return dir + name + "__" + stamp + "__" + hex.EncodeToString(raw) + ".jsonl"
 }
 
-func cutLast(text string) (before, after string) {
-	at := strings.LastIndex(text, "__")
-	if at < 0 {
-		return "", ""
-	}
-	return text[:at], text[at+2:]
-}
-
 // entries lists such files, oldest first: those of one name, or all for "". Those stamped no later than dropped are strays.
 func (l *Lake) entries(ctx context.Context, dir, only, dropped string) (entries []entry, strays []string, err error) {
 	objects, err := l.store.List(ctx, store.Query{Prefix: dir + only, KeysOnly: true})
 	for _, o := range objects {
-		rest, _ := cutLast(strings.TrimPrefix(o.Key, dir))
-		name, stamp := cutLast(rest)
+		rest, _, _ := strings.CutLast(strings.TrimPrefix(o.Key, dir), "__")
+		name, stamp, stamped := strings.CutLast(rest, "__")
 		switch {
-		case name == "" || only != "" && name != only || !strings.HasSuffix(o.Key, ".jsonl"):
+		case !stamped || only != "" && name != only || !strings.HasSuffix(o.Key, ".jsonl"):
 		case stamp <= dropped:
 			strays = append(strays, o.Key)
 		default:

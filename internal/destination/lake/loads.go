@@ -19,7 +19,7 @@ func loadKey(schemaName, id string) string { return loadsDir + schemaName + "__"
 // loadIDOf is the id in the name of a file of _dlt_loads, or "" for any other file.
 func loadIDOf(key string) string {
 	name, isLoad := strings.CutSuffix(key, ".jsonl")
-	if _, id := cutLast(name); isLoad {
+	if _, id, _ := strings.CutLast(name, "__"); isLoad {
 		return id
 	}
 	return ""
@@ -40,7 +40,7 @@ func (l *Lake) listLoads(ctx context.Context, m *moment, after string) ([]store.
 	err := each(ctx, queries, func(ctx context.Context, i int, q store.Query) error {
 		objects, err := l.store.List(ctx, q)
 		found[i] = slices.DeleteFunc(objects, func(o store.Object) bool {
-			name, _ := cutLast(o.Key)
+			name, _, _ := strings.CutLast(o.Key, "__")
 			ofOtherSchema := q.After != "" && name+"__" != q.Prefix
 			return ofOtherSchema || loadIDOf(o.Key) <= after
 		})
