@@ -53,13 +53,11 @@ type worker struct {
 	sampling bool
 }
 
-const (
-	valueMemory = 128     // what a value of a record may take: its token, and a row in a child table
-	keptTokens  = 1 << 18 // from one piece to the next
-)
+// keptTokens is how many a worker keeps room for from one piece to the next.
+const keptTokens = 1 << 18
 
 func (x *extraction) newWorker() *worker {
-	row := record.Row{MaxValues: int(x.job.Env.Memory() / valueMemory)}
+	row := record.Row{MaxValues: record.ValuesWithin(x.job.Env.Memory())}
 	return &worker{normalizer: x.model.NewWorker(), row: row, limit: x.job.Limit}
 }
 

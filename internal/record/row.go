@@ -65,6 +65,12 @@ type Row struct {
 // Reset empties the row and keeps its memory.
 func (r *Row) Reset() { r.Tokens, r.scratch = r.Tokens[:0], r.scratch[:0] }
 
+// ValuesWithin is the MaxValues for so many bytes of memory.
+func ValuesWithin(memory int64) int {
+	const valueBytes = 128 // its token, and a row in a child table
+	return int(memory / valueBytes)
+}
+
 // overfull reports whether the row has more values than it may.
 func (r *Row) overfull() bool { return len(r.Tokens) > r.MaxValues && r.MaxValues > 0 }
 

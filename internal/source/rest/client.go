@@ -16,6 +16,7 @@ import (
 
 	"silt/internal/env"
 	"silt/internal/fault"
+	"silt/internal/record"
 	"silt/manifest"
 )
 
@@ -27,6 +28,7 @@ type client struct {
 	throttle  throttle
 	slots     *semaphore.Weighted
 	allowed   []string // origins besides a request's home
+	maxValues int      // in a response
 
 	timeout  time.Duration
 	attempts int
@@ -46,12 +48,13 @@ var errIgnored = errors.New("ignored")
 
 func newClient(e env.Env, config manifest.RESTClient) (c *client, err error) {
 	c = &client{
-		log:      e.Log,
-		slots:    semaphore.NewWeighted(int64(cmp.Or(config.MaxConcurrency, math.MaxInt32))),
-		timeout:  seconds(cmp.Or(config.Timeout, e.Runtime.RequestTimeout, 60)),
-		attempts: e.Runtime.RequestMaxAttempts,
-		backoff:  e.Runtime.RequestBackoffFactor,
-		maxDelay: seconds(e.Runtime.RequestMaxRetryDelay),
+		log:       e.Log,
+		maxValues: record.ValuesWithin(e.Memory()),
+		slots:     semaphore.NewWeighted(int64(cmp.Or(config.MaxConcurrency, math.MaxInt32))),
+		timeout:   seconds(cmp.Or(config.Timeout, e.Runtime.RequestTimeout, 60)),
+		attempts:  e.Runtime.RequestMaxAttempts,
+		backoff:   e.Runtime.RequestBackoffFactor,
+		maxDelay:  seconds(e.Runtime.RequestMaxRetryDelay),
 	}
 	if err := checkConcurrency(config.MaxConcurrency); err != nil {
 		return nil, err

@@ -35,14 +35,15 @@ type response struct {
 	url    *url.URL // after redirects
 	body   []byte
 
-	document *record.Row
-	parseErr error
+	maxValues int
+	document  *record.Row
+	parseErr  error
 }
 
 // parse decodes the body once.
 func (r *response) parse() (*record.Row, error) {
 	if r.document == nil {
-		r.document = &record.Row{Tokens: make([]record.Token, 0, min(len(r.body)/16, 1<<16)+1)}
+		r.document = &record.Row{Tokens: make([]record.Token, 0, min(len(r.body)/16, 1<<16)+1), MaxValues: r.maxValues}
 		r.parseErr = record.Parse(r.document, r.body)
 	}
 	return r.document, r.parseErr
@@ -102,7 +103,7 @@ func (c *client) send(ctx context.Context, r *request, p *policy, credential str
 	if err != nil {
 		return nil, classify(ctx, fmt.Errorf("reading the body: %w", err))
 	}
-	return &response{status: reply.StatusCode, header: reply.Header, url: reply.Request.URL, body: body}, nil
+	return &response{status: reply.StatusCode, header: reply.Header, url: reply.Request.URL, body: body, maxValues: c.maxValues}, nil
 }
 
 // dress sets the headers of a request or of its redirect. Away from home it
