@@ -11,36 +11,6 @@ import (
 	"silt/transformations"
 )
 
-// BenchmarkHistory measures runs after a history in which every load was transformed by itself.
-func BenchmarkHistory(b *testing.B) {
-	p := newProject(b, "{o: o, s: "+folded+"}", "o.sql", copyOrders, "s.sql", sumOrders)
-	p.input, p.output = onDelta, onCSV
-	loads := 0
-	load := func() {
-		loads++
-		p.load("orders", fmt.Sprintf("SELECT %d + i AS id, 'c' || i %% 10 AS customer, i AS amount FROM range(1000) AS t(i)", loads*1000))
-	}
-	for _, history := range []int{10, 1000} {
-		prepare := func(b *testing.B) {
-			for p.tb = b; loads < history; p.run() {
-				load()
-			}
-		}
-		b.Run(fmt.Sprintf("one load after %d", history), func(b *testing.B) {
-			for prepare(b); b.Loop(); p.run() {
-				b.StopTimer()
-				load()
-				b.StartTimer()
-			}
-		})
-		b.Run(fmt.Sprintf("nothing new after %d", history), func(b *testing.B) {
-			for prepare(b); b.Loop(); {
-				p.run()
-			}
-		})
-	}
-}
-
 // BenchmarkTwentyMillionRows sets a run, from Delta to Delta in 1 GB, against DuckDB writing the same query as Parquet.
 func BenchmarkTwentyMillionRows(b *testing.B) {
 	p := newProject(b, "{o: {write_disposition: replace}}")

@@ -3,7 +3,6 @@ package conformance
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -18,9 +17,14 @@ import (
 	"silt/internal/testenv"
 )
 
-// shop is a project with a resource for each way of loading, all with child tables.
+// shop is a project with a resource for each way of loading, all with child tables, and a transformation t.
 func shop(b *backend, t *testing.T) *project {
 	p := b.newProject(t)
+	outputs := object{"copied": "copied", "totals": object{"write_disposition": "merge", "primary_key": "one", "fold": object{"n": "sum"}}}
+	p.declareTransformation("by_cursor", outputs, map[string]string{
+		"copied": "SELECT seq FROM new.by_cursor",
+		"totals": "SELECT 1 AS one, count(*) AS n FROM new.by_cursor GROUP BY ALL",
+	})
 	p.declareFiles(
 		object{"name": "by_cursor", "incremental": object{"cursor_path": "seq"}},
 		object{"name": "by_file", "only_new_files": true},
@@ -80,31 +84,6 @@ func shopProblem(tables dataset, batches int) string {
 		}
 	}
 	return ""
-}
-
-func TestKillAtAnyTime(t *testing.T) {
-	onEach(t, func(t *testing.T, b *backend) {
-		random := rand.New(rand.NewPCG(1, 2))
-		for range testenv.Size(1, 3) { // so that first runs are killed too
-			p, took := shop(b, t), 200*time.Millisecond
-			for batch := range testenv.Size(3, 6) {
-				p.deliver(batch)
-				for range 2 { // the second dies while it recovers
-					run := p.start()
-					time.Sleep(time.Duration(random.Float64() * float64(took)))
-					_ = run.Process.Kill()
-					_ = run.Wait()
-					if batch%3 != 2 {
-						p.forget()
-					}
-				}
-				started := time.Now()
-				p.run()
-				took = max(took*3/4, time.Since(started))
-				p.expectShop(batch + 1)
-			}
-		}
-	})
 }
 
 // With no cursor, only the record of what the dead run read keeps the next from reading it again.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,6 +88,7 @@ type project struct {
 	input    string // a folder for the source's files
 	location string // of the destination
 	environ  []string
+	sections object // of the manifest, beside those that declare writes
 }
 
 func (b *backend) newProject(t testing.TB) *project {
@@ -122,9 +124,27 @@ func (p *project) declare(source any) {
 		destination = object{"type": "filesystem", "bucket_url": p.location, "loader_file_format": p.kind}
 	}
 	pipeline := object{"source": "src", "destination": "dst", "dataset_name": "ds"}
-	text, err := json.MarshalIndent(object{"sources": object{"src": source}, "destinations": object{"dst": destination}, "pipelines": object{"p": pipeline, "q": pipeline}}, "", " ")
+	sections := object{"sources": object{"src": source}, "destinations": object{"dst": destination}, "pipelines": object{"p": pipeline, "q": pipeline}}
+	maps.Copy(sections, p.sections)
+	text, err := json.MarshalIndent(sections, "", " ")
 	must(p.t, err)
 	must(p.t, os.WriteFile(filepath.Join(p.dir, "dlt_project.yml"), text, 0o600))
+}
+
+// declareTransformation adds transformation t, from one table of the dataset to others. Call it before declare.
+func (p *project) declareTransformation(input string, outputs object, steps map[string]string) {
+	p.sections = object{
+		"transformations": object{"t": object{"cache": "c"}},
+		"caches": object{"c": object{
+			"inputs":  []any{object{"dataset": "ds", "tables": object{input: input}}},
+			"outputs": []any{object{"dataset": "ds", "tables": outputs}},
+		}},
+	}
+	dir := filepath.Join(p.dir, "transformations", "t")
+	must(p.t, os.MkdirAll(dir, 0o700))
+	for name, query := range steps {
+		must(p.t, os.WriteFile(filepath.Join(dir, name+".sql"), []byte(query), 0o600))
+	}
 }
 
 // declareFiles makes the source these resources, which read every input file unless they say otherwise.

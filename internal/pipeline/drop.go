@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
@@ -22,6 +23,14 @@ func Drop(ctx context.Context, job Job) error {
 	if err := os.RemoveAll(packagesDir(job.Env, job.Pipeline.Name)); err != nil {
 		return err
 	}
+	for conflicts := 0; ; conflicts++ {
+		if err := drop(ctx, job); !errors.Is(err, destination.ErrConflict) || conflicts == MaxConflicts {
+			return err
+		}
+	}
+}
+
+func drop(ctx context.Context, job Job) error {
 	head, err := job.Dataset.Head(ctx, job.Pipeline.Name)
 	if err != nil {
 		return err

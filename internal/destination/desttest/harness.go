@@ -40,6 +40,9 @@ func New(t testing.TB, config *manifest.Destination, dataset string) *Harness {
 	return h
 }
 
+// DB is the engine that the harness reads through.
+func (h *Harness) DB() *duck.DB { return h.db }
+
 // Must ends the test on an error.
 func (h *Harness) Must(err error) {
 	h.T.Helper()

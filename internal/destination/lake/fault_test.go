@@ -1,6 +1,7 @@
 package lake_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,11 @@ type hooked struct {
 }
 
 func (h hooked) Put(ctx context.Context, key string, content io.Reader) error {
-	return h.write(key, func() error { return h.Store.Put(ctx, key, content) })
+	body, err := io.ReadAll(content)
+	if err != nil {
+		return err
+	}
+	return h.write(key, func() error { return h.Store.Put(ctx, key, bytes.NewReader(body)) })
 }
 
 func (h hooked) Create(ctx context.Context, key string, content []byte) error {

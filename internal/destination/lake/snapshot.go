@@ -85,6 +85,9 @@ func (s *snapshot) Revoked(ctx context.Context) error {
 	if !s.overtaken(ctx, s.moment.record) {
 		return nil
 	}
+	if _, err := s.later(ctx, ""); errors.Is(err, destination.ErrConflict) {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.tables {
