@@ -34,9 +34,9 @@ func (r *Reader) Expose(ctx context.Context, query string) error {
 }
 
 // Explain lists the dataset's tables when a query names another. DuckDB cannot, as it was not told of them.
-func (r *Reader) Explain(err error) error {
+func (r *Reader) Explain(ctx context.Context, err error) error {
 	if err == nil || !strings.HasPrefix(err.Error(), "Catalog Error: Table with name") {
-		return err
+		return r.View.Explain(ctx, err)
 	}
 	first, _, _ := strings.Cut(err.Error(), "\n")
 	return r.withTables(errors.New(first))

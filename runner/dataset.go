@@ -137,7 +137,7 @@ func (d *Dataset) Query(ctx context.Context, query string, args ...any) (*sql.Ro
 		return nil, d.project.redact(err)
 	}
 	rows, err := d.reader.DB.QueryContext(ctx, d.reader.Exact(ctx, query), args...)
-	return rows, d.project.redact(d.reader.Explain(err))
+	return rows, d.project.redact(d.reader.Explain(ctx, err))
 }
 
 // QueryConfined is Query for SQL from someone else: one SELECT, which can reach

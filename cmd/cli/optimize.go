@@ -14,9 +14,9 @@ import (
 
 func optimizeVerb() verb {
 	return verb{
-		name: "optimize", usage: "join small files, and delete those that were replaced long ago", example: "silt dataset lake_data optimize --retain 30d",
+		name: "optimize", usage: "join small files, and delete the files and rows that left their tables long ago", example: "silt dataset lake_data optimize --retain 30d",
 		flags: []cli.Flag{
-			&cli.StringFlag{Name: "retain", Usage: "keep replaced files for this `TIME`, such as 12h or 30d (default: the table's setting, else 7d)"},
+			&cli.StringFlag{Name: "retain", Usage: "keep such files and rows for this `TIME`, such as 12h or 30d (default: the table's setting, else 7d)"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "report, and change nothing"},
 			yesFlag(),
 		},
@@ -46,7 +46,11 @@ func datasetOptimize(c *call) error {
 		for _, t := range tables {
 			rows = append(rows, []string{t.Table, strconv.Itoa(t.FilesBefore), strconv.Itoa(t.FilesAfter), strconv.Itoa(t.DeletedFiles), size(t.DeletedBytes)})
 		}
-		c.table([]string{"table", "files before", "files after", "deleted", "freed"}, rows)
+		if len(rows) > 0 {
+			c.table([]string{"table", "files before", "files after", "deleted", "freed"}, rows)
+		} else {
+			c.printf("Dataset %s has no files to join. Only removed rows past their retention are deleted.\n", c.name)
+		}
 		if options.DryRun {
 			c.printf("Dry run: nothing was changed.\n")
 		}

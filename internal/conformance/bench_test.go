@@ -10,9 +10,9 @@ import (
 )
 
 // measure times whole runs of the program, each after a call of prepare.
-func (p *project) measure(b *testing.B, prepare func(), args ...string) {
+// Their peak memory is never reported below that of this process, from which they are forked.
+func (p *project) measure(b *testing.B, prepare func(), args ...string) (peakKB int64) {
 	var seconds float64
-	var peakKB int64
 	for b.Loop() {
 		b.StopTimer()
 		prepare()
@@ -23,7 +23,7 @@ func (p *project) measure(b *testing.B, prepare func(), args ...string) {
 		peakKB = max(peakKB, run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 	b.ReportMetric(1000*seconds/float64(b.N), "cpu-ms/op")
-	b.ReportMetric(float64(peakKB)/1000, "peak-MB")
+	return peakKB
 }
 
 func BenchmarkMerge100RowsInto20Million(b *testing.B) {
@@ -46,7 +46,7 @@ func BenchmarkMerge100RowsInto20Million(b *testing.B) {
 	for _, c := range [][2]string{{"adjacent", "9000000, 9000100"}, {"scattered", "0, 20000000, 200000"}} {
 		b.Run(c[0], func(b *testing.B) {
 			before := files()
-			p.measure(b, func() { input(c[1]) })
+			b.ReportMetric(float64(p.measure(b, func() { input(c[1]) }))/1000, "peak-MB")
 			b.ReportMetric(float64(files()-before)/float64(b.N), "files-written/op")
 			b.ReportMetric(float64(before), "files-before")
 		})

@@ -6,6 +6,7 @@ import (
 
 	"silt/internal/delta"
 	"silt/internal/destination"
+	"silt/internal/fault"
 	"silt/internal/store"
 )
 
@@ -45,6 +46,12 @@ func (l *Lake) Drop(ctx context.Context) error {
 // dropTable returns the change that drops a table. It deletes only files whose names are never used again.
 func (l *Lake) dropTable(ctx context.Context, m *moment, name string) (*change, error) {
 	t, err := l.open(ctx, m, name)
+	if err == nil && t.log != nil {
+		err = t.log.CheckWritable(delta.Drop)
+	}
+	if isDelta, _ := m.isDelta(name); err != nil && isDelta && !fault.IsPassing(err) && ctx.Err() == nil {
+		return nil, fault.WithHint(err, "A drop must add to the table's log. Delete the folder %s yourself, and run this again.", l.store.URL(name))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +66,6 @@ func (l *Lake) dropTable(ctx context.Context, m *moment, name string) (*change, 
 		c.Delete = live
 		garbage, err = l.expiredCopies(ctx, name, 0)
 	case t.log.Exists():
-		if err := t.log.CheckWritable(delta.Drop); err != nil {
-			return nil, err
-		}
 		c.Delta, c.log, c.obsolete = &delta.Change{Mode: delta.Drop}, t.log, live
 		garbage, err = t.log.Garbage(ctx, 0)
 	}

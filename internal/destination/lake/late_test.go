@@ -107,3 +107,16 @@ func TestARoleThatMayNotDelete(t *testing.T) {
 		h.ExpectOrders(want...)
 	}
 }
+
+func TestADamagedDeltaTableIsDroppedOnceItsFolderIsGone(t *testing.T) {
+	h := local(t, "delta")
+	h.Load(desttest.Append, "t", "SELECT 1 AS a")
+	h.Must(storeOf(h).Put(t.Context(), keys(h, "t/_delta_log/")[0], strings.NewReader("damaged")))
+	if err := h.Open().Drop(t.Context()); !strings.Contains(fault.Hint(err), "Delete the folder") {
+		t.Fatalf("got %v", err)
+	}
+	h.Must(storeOf(h).Delete(t.Context(), keys(h, "t/")...))
+	h.Drop()
+	h.Load(desttest.Append, "t", "SELECT 2 AS a")
+	h.Expect("t", "a", "2")
+}
