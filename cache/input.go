@@ -61,7 +61,7 @@ func (s *Session) openInputs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("input %s: %w", config.Dataset, err)
 		}
-		in := &input{opened: opened{name: config.Dataset, dataset: dataset}, config: config, selects: map[string]string{}}
+		in := &input{name: config.Dataset, dataset: dataset, config: config, selects: map[string]string{}}
 		if in.view, err = dataset.View(ctx, s.DB, ""); err == nil {
 			in.at, err = in.view.Position(ctx)
 		}

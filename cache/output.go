@@ -50,7 +50,7 @@ func (s *Session) openOutputs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("output %s: %w", config.Dataset, err)
 		}
-		out := &output{opened: opened{name: config.Dataset, dataset: dataset}, config: config, lacks: map[*input]newLoads{}}
+		out := &output{name: config.Dataset, dataset: dataset, config: config, lacks: map[*input]newLoads{}}
 		out.naming.MaxLength = dataset.Properties().MaxIdentifier
 		if out.head, err = dataset.Head(ctx, s.writer()); err == nil {
 			err = json.Unmarshal(schema.SortedJSON(out.head.State.Get(ledgerKey)), &out.ledger)

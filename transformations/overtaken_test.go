@@ -14,7 +14,7 @@ import (
 
 // Step tidy joins the input's files after the run has listed them, and before step o reads them.
 func TestARunStartsAgainWhenOptimizeDeletesItsFiles(t *testing.T) {
-	p := newProject(t, "{o: o}", "o.sql", "SELECT id FROM new.orders WHERE id IN (SELECT id FROM tidy)")
+	p := newProject(t, "{o: {write_disposition: append}}", "o.sql", "SELECT id FROM new.orders WHERE id IN (SELECT id FROM tidy)")
 	p.input = onParquet
 	p.load("orders", orders("(1, 'a', 5)"))
 	p.load("orders", orders("(2, 'a', 5)"))

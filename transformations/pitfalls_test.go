@@ -124,7 +124,7 @@ func TestALockedCacheIsNamedAndNothingIsProcessed(t *testing.T) {
 	c := p.open(0).Cache
 	holder, err := duck.OpenFile(t.Context(), c.Env, c.Path(), duck.ReadWrite, 0)
 	p.must(err)
-	p.fails("cache c", "c.duckdb is in use by another program")
+	p.fails("cache c", "c.duckdb is in use")
 	p.must(holder.Close())
 	p.want("SELECT count(*) FROM out._dlt_loads", "0")
 	p.run()

@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,9 +94,7 @@ func TestPitfalls(t *testing.T) {
 		for name, pitfall := range pitfalls {
 			t.Run(name, func(t *testing.T) {
 				p, resource := b.newProject(t), object{"name": "t", "file_glob": "*"}
-				for key, value := range pitfall.hints {
-					resource[key] = value
-				}
+				maps.Copy(resource, pitfall.hints)
 				p.declareFiles(resource)
 				for i, s := range pitfall.steps {
 					zone := []string{"Asia/Tokyo", "America/Denver"}[i%2]

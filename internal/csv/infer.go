@@ -139,7 +139,7 @@ func conventionsOf(found []evidence, delimiter byte, o Options) conventions {
 }
 
 func (file conventions) column(name string, e *evidence) (column, error) {
-	c := column{Column: schema.Column{Name: name, Type: schema.Text}, order: file.order}
+	c := column{Name: name, Type: schema.Text, order: file.order}
 	switch {
 	case e.cells == 0:
 		c.Type = ""

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -136,9 +137,9 @@ func textBound(text []byte, upper bool) any {
 	if len(text) == 0 || !upper {
 		return string(kept)
 	}
-	for i := len(kept) - 1; i >= 0; i-- {
-		if utf8.ValidRune(kept[i] + 1) {
-			return string(append(kept[:i], kept[i]+1))
+	for i, k := range slices.Backward(kept) {
+		if utf8.ValidRune(k + 1) {
+			return string(append(kept[:i], k+1))
 		}
 	}
 	return nil

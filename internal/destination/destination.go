@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"time"
 
 	"silt/internal/duck"
@@ -143,8 +144,6 @@ func overlay(older, newer *schema.Table) *schema.Table {
 	for _, c := range newer.Columns {
 		t.Set(c)
 	}
-	for key, name := range newer.Renames {
-		t.Renames[key] = name
-	}
+	maps.Copy(t.Renames, newer.Renames)
 	return t
 }

@@ -3,6 +3,7 @@ package normalize
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -172,8 +173,6 @@ func (r *Rules) Describe(family []*schema.Table) {
 			t.Set(c)
 		}
 	}
-	for key, value := range r.props {
-		family[0].Props[key] = value
-	}
+	maps.Copy(family[0].Props, r.props)
 	r.Write.Describe(family[0])
 }

@@ -51,7 +51,7 @@ func continueFile(stored *os.File, offset int64, columns []*Column, snappy bool)
 	if err != nil {
 		return nil, err
 	}
-	f := &openFile{File: load.File{Path: stored.Name(), Bytes: offset}, os: stored, columns: len(columns), sum: newChecksum()}
+	f := &openFile{Path: stored.Name(), Bytes: offset, os: stored, columns: len(columns), sum: newChecksum()}
 	f.out = bufio.NewWriterSize(io.MultiWriter(f.os, f.sum), 64<<10)
 	f.footer = metadata.NewFileMetadataBuilder(schema, parquet.NewWriterProperties(parquet.WithCompression(codec(snappy))), nil)
 	return f, nil

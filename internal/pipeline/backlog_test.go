@@ -6,7 +6,6 @@ import (
 	"testing/synctest"
 
 	"silt/internal/record"
-	"silt/internal/source"
 )
 
 func TestLargePiecesAreAdmittedOneAtATime(t *testing.T) {
@@ -15,7 +14,7 @@ func TestLargePiecesAreAdmittedOneAtATime(t *testing.T) {
 		b, current, later := newBacklog(256<<20), &lane{}, &lane{}
 		b.turnTo(current)
 		offer := func(l *lane, size int) (*piece, chan error) {
-			p, done := &piece{lane: l, Chunk: source.Chunk{Batch: record.JSONLines(make([]byte, size), "f", 1)}}, make(chan error, 1)
+			p, done := &piece{lane: l, Batch: record.JSONLines(make([]byte, size), "f", 1)}, make(chan error, 1)
 			go func() { done <- b.admit(ctx, p) }()
 			synctest.Wait()
 			return p, done

@@ -53,7 +53,7 @@ func (b *jsonBatch) Decode(row *Row, v Visitor) error {
 	if len(b.data) > LargeBatch && row.MaxValues > 0 {
 		b.reserve(row)
 	}
-	d := jsonDecoder{jsonBatch: b, scanner: scanner{text: Borrow(b.data), row: row}, visitor: v, line: b.firstLine, allValid: utf8.Valid(b.data)}
+	d := jsonDecoder{jsonBatch: b, text: Borrow(b.data), row: row, visitor: v, line: b.firstLine, allValid: utf8.Valid(b.data)}
 	if b.layout == items {
 		end, err := d.items(0)
 		if err == nil && end < len(d.text) {

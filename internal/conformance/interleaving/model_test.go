@@ -3,6 +3,7 @@ package interleaving
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"silt/datasets"
@@ -76,10 +77,8 @@ func (w *world) checkTables() {
 	if got == [2]string{} && (w.mayBeDropped[orders] || w.loadedVersion < 0) {
 		return
 	}
-	for _, version := range w.versions[max(w.loadedVersion, 0):] {
-		if got == version {
-			return
-		}
+	if slices.Contains(w.versions[max(w.loadedVersion, 0):], got) {
+		return
 	}
 	w.fail("the orders are %q, but a run has loaded version %d", got, w.loadedVersion)
 }

@@ -3,6 +3,7 @@ package desttest
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"silt/internal/destination"
@@ -29,11 +30,12 @@ func (h *Harness) Drop() {
 // Deletion makes a package that deletes the orders with these ids.
 func (h *Harness) Deletion(ids ...int) *load.Package {
 	h.T.Helper()
-	keys := "SELECT NULL::BIGINT AS id WHERE false"
+	var keys strings.Builder
+	keys.WriteString("SELECT NULL::BIGINT AS id WHERE false")
 	for _, id := range ids {
-		keys += fmt.Sprint(" UNION ALL SELECT ", id)
+		keys.WriteString(fmt.Sprint(" UNION ALL SELECT ", id))
 	}
-	return h.Package(load.Write{Disposition: load.Delete, PrimaryKey: []string{"id"}}, "orders", keys)
+	return h.Package(load.Write{Disposition: load.Delete, PrimaryKey: []string{"id"}}, "orders", keys.String())
 }
 
 // History is the write of an scd2 load that begins now.
@@ -61,12 +63,12 @@ func numberedCommits(h *Harness) {
 	view := h.View()
 	commits, err := view.Snapshot.Commits(h.T.Context(), 0)
 	h.Must(err)
-	var got string
+	var got strings.Builder
 	for _, c := range commits {
 		if c.Drop {
 			c.Effects = nil
 		}
-		got += fmt.Sprintln(c.Number, c.Drop, c.Effects)
+		got.WriteString(fmt.Sprintln(c.Number, c.Drop, c.Effects))
 	}
 	want := `1 false map[orders:created orders__items:created]
 2 false map[orders:added]
@@ -78,8 +80,8 @@ func numberedCommits(h *Harness) {
 8 true map[]
 9 false map[other:created]
 `
-	if got != want {
-		h.T.Errorf("got:\n%swant:\n%s", got, want)
+	if got.String() != want {
+		h.T.Errorf("got:\n%swant:\n%s", got.String(), want)
 	}
 }
 

@@ -93,25 +93,26 @@ func parseLayout(pattern string) (*layout, error) {
 
 func (l *layout) restPattern(rest string) string {
 	literals, placeholders := l.placeholder.Split(rest, -1), l.placeholder.FindAllString(rest, -1)
-	pattern := regexp.QuoteMeta(literals[0])
+	var pattern strings.Builder
+	pattern.WriteString(regexp.QuoteMeta(literals[0]))
 	for i, placeholder := range placeholders {
 		switch placeholder {
 		case "{load_id}":
-			pattern += loadIDPattern
+			pattern.WriteString(loadIDPattern)
 		case "{file_id}":
-			pattern += "[0-9a-f]{8,}(?:" + mixedMark + ")?"
+			pattern.WriteString("[0-9a-f]{8,}(?:" + mixedMark + ")?")
 		case "{ext}":
-			pattern += `(?:parquet|csv|jsonl)(?:\.gz)?`
+			pattern.WriteString(`(?:parquet|csv|jsonl)(?:\.gz)?`)
 		case "{schema_name}", "{table_name}":
-			pattern += "[^/]+"
+			pattern.WriteString("[^/]+")
 		case "{MMMM}", "{MMM}", "{dddd}", "{ddd}", "{dd}":
-			pattern += "[a-z]+"
+			pattern.WriteString("[a-z]+")
 		default:
-			pattern += `\d[\d-]*`
+			pattern.WriteString(`\d[\d-]*`)
 		}
-		pattern += regexp.QuoteMeta(literals[i+1])
+		pattern.WriteString(regexp.QuoteMeta(literals[i+1]))
 	}
-	return pattern
+	return pattern.String()
 }
 
 func (l *layout) fill(pattern string, n fileName) string {

@@ -142,7 +142,7 @@ func (s *snapshot) bookkeepingTable(ctx context.Context, def *schema.Table) (*ta
 	t := &table{name: def.Name, fields: plainFields(def)}
 	for _, e := range entries {
 		if !added[e.Key] {
-			t.files = append(t.files, &dataFile{File: delta.File{Size: e.Size, Modified: e.Modified.UnixMilli()}, key: e.Key})
+			t.files = append(t.files, &dataFile{Size: e.Size, Modified: e.Modified.UnixMilli(), key: e.Key})
 		}
 	}
 	return t, err

@@ -45,7 +45,7 @@ type edit struct {
 
 func (l *Lake) newStaging(schemaName, loadID string) *staging {
 	return &staging{
-		Lake: l, engine: engine{settings: l.env}, schema: schemaName, loadID: loadID, began: time.Now(),
+		Lake: l, settings: l.env, schema: schemaName, loadID: loadID, began: time.Now(),
 		families: map[string]*stagedFamily{}, uploaded: map[string]bool{},
 	}
 }

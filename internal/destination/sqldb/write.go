@@ -129,7 +129,7 @@ func (s Session) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	commit, dropped := &details{Commit: destination.Commit{Number: c.head.Commit + 1, Drop: true}}, false
+	commit, dropped := &details{Number: c.head.Commit + 1, Drop: true}, false
 	for _, name := range c.physical.Names() {
 		if def := c.head.Tables[name]; name == CommitsTable || def != nil && !def.Seen() {
 			continue

@@ -138,7 +138,7 @@ func selectRows(selector *jsonPath, body *record.Row) ([]int, error) {
 // detectPaginator decides from a listing's first page. listed says that the
 // rows came from a list, so that the rest of the body is about paging.
 func detectPaginator(pg *page, listed bool) (*paginator, error) {
-	p := &paginator{Paginator: manifest.Paginator{Type: "header_link"}}
+	p := &paginator{Type: "header_link"}
 	if p.continuation(pg) != nil {
 		return p, nil
 	}
@@ -170,7 +170,7 @@ func detectPaginator(pg *page, listed bool) (*paginator, error) {
 	return singlePage(), nil
 }
 
-func singlePage() *paginator { return &paginator{Paginator: manifest.Paginator{Type: "single_page"}} }
+func singlePage() *paginator { return &paginator{Type: "single_page"} }
 
 // findNext finds the first key that starts with "next" and holds a link or a cursor.
 func findNext(body *record.Row) *jsonPath {

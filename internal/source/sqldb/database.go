@@ -77,11 +77,11 @@ func decimalColumn(precision, scale int) column {
 	if precision > schema.MaxDigits {
 		return typed(schema.Text, decodeText)
 	}
-	return column{Column: schema.Column{Type: schema.Decimal, Precision: precision, Scale: scale}, decode: decodeNumber}
+	return column{Type: schema.Decimal, Precision: precision, Scale: scale, decode: decodeNumber}
 }
 
 func typed(t schema.Type, decode decoder) column {
-	return column{Column: schema.Column{Type: t}, decode: decode}
+	return column{Type: t, decode: decode}
 }
 
 func (c column) sized(precision int) column {
