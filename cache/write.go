@@ -50,8 +50,12 @@ func (sh *shape) value(c schema.Column, loadID string) string {
 	value := "CAST(" + source + " AS " + duck.Type(c) + ")"
 	if sh.converts(c) {
 		problem := fmt.Sprintf("column %s is stored as %s, which cannot hold the %s ", c.Name, c.TypeName(), from.Type)
+		advice := "; state its data_type under the output's columns, or run with --full-refresh"
+		if c.TypeIsOwners() {
+			advice = "; cast it in the step, or alter the column in the database"
+		}
 		value = fmt.Sprintf("CASE WHEN TRY_CAST(TRY_CAST(%[1]s AS %[2]s) AS %[3]s) IS DISTINCT FROM %[1]s THEN error(%[4]s || %[1]s::VARCHAR || %[5]s) ELSE %[6]s END",
-			source, duck.Type(c), from.Type, duck.Literal(problem), duck.Literal("; state its data_type under the output's columns, or run with --full-refresh"), value)
+			source, duck.Type(c), from.Type, duck.Literal(problem), duck.Literal(advice), value)
 	}
 	if sh.required(c) {
 		value = "coalesce(" + value + ", error(" + duck.Literal("column "+c.Name+" needs a value in every row; give it one in the step, as with coalesce()") + "))"

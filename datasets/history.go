@@ -24,7 +24,9 @@ func (v *View) locate(ctx context.Context) (destination.Position, error) {
 			return destination.Position{}, err
 		}
 		head := v.Head()
-		v.position = &destination.Position{Dataset: head.Dataset, Commit: head.Commit, Outside: loads - head.Loaded, LastLoad: head.LastLoad}
+		v.position = &destination.Position{
+			Dataset: head.Dataset, Commit: head.Commit, CommitID: head.CommitID, Outside: loads - head.Loaded, LastLoad: head.LastLoad,
+		}
 	}
 	return *v.position, nil
 }
@@ -39,6 +41,13 @@ func (v *View) commitsSince(ctx context.Context, then destination.Position) (com
 	commits, err = v.Snapshot.Commits(ctx, then.Commit)
 	if int64(len(commits)) != head.Commit-then.Commit {
 		return nil, "the commits since are no longer kept", err
+	}
+	id := head.CommitID
+	if len(commits) > 0 {
+		id = commits[0].Parent
+	}
+	if id != then.CommitID {
+		return nil, "the dataset was restored from a copy", err
 	}
 	return commits, "", err
 }

@@ -66,8 +66,8 @@ func (k *killer) killAtAnyTime(args ...string) {
 
 // killInsideCommit lets a run go on in small steps, and looks at the destination while it stands still.
 func (k *killer) killInsideCommit(args ...string) {
-	run, ended := k.start(args...), make(chan error, 1)
-	go func() { ended <- run.Wait() }()
+	run, ended := k.start(args...), make(chan bool, 1)
+	go func() { ended <- run.Wait() == nil }()
 	wanted, seen := 1+k.random.IntN(k.glimpses), 0
 	for len(ended) == 0 {
 		_ = run.Process.Signal(syscall.SIGSTOP)

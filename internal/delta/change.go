@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,7 @@ const (
 	Recreate Mode = "recreate" // also forgets its columns and partitioning
 	Merge    Mode = "merge"    // swaps the listed files for others
 	Compact  Mode = "compact"  // likewise, with the same rows
-	// Drop is Recreate with no rows and no columns to speak of. The log stays, so that its names are never used twice.
+	// Drop is Recreate with no rows, settings or columns to speak of. The log goes on, so that no version is used twice.
 	Drop Mode = "drop"
 )
 
@@ -89,7 +90,7 @@ func (s *Snapshot) Commit(ctx context.Context, c Change, txn Txn) (int64, error)
 }
 
 func (s *Snapshot) actions(c Change, txn Txn) ([]action, error) {
-	if err := s.CheckWritable(c.Mode); err != nil {
+	if err := s.CheckWritable(c.Mode); err != nil && c.Mode != Drop { // a drop ends the table's rules too
 		return nil, err
 	}
 	now := time.Now().UnixMilli()
@@ -133,8 +134,15 @@ func (s *Snapshot) evolve(c Change, now int64) (actions []action, err error) {
 	metadata.Configuration = maps.Clone(orEmpty(metadata.Configuration))
 	delete(metadata.Configuration, droppedKey)
 	if c.Mode == Drop {
-		fields = Fields{FieldOf(schema.Column{Name: schema.ID, Type: schema.Text})} // a table needs a column
-		metadata.Configuration[droppedKey] = strconv.FormatInt(s.Version+1, 10)
+		// A table needs a column. It keeps its partitioning for other writers, which cannot change that.
+		fields, c.Partition = Fields{FieldOf(schema.Column{Name: schema.ID, Type: schema.Text})}, s.Metadata.Partition
+		for _, f := range s.Fields {
+			if slices.Contains(c.Partition, f.Name) {
+				fields = append(fields, Field{Name: f.Name, Type: f.Type, Nullable: true, Metadata: map[string]json.RawMessage{}})
+			}
+		}
+		metadata.Configuration = map[string]string{droppedKey: strconv.FormatInt(s.Version+1, 10)}
+		p = protocol{Reader: 1, Writer: 2}
 	} else if s.Exists() && c.Mode != Recreate {
 		if !slices.Equal(c.Partition, metadata.Partition) {
 			return nil, fmt.Errorf("%w: it is now partitioned by %q", ErrConflict, metadata.Partition)

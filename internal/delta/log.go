@@ -52,6 +52,10 @@ type segment struct {
 // Read returns the table at a version, or as it is now for Latest.
 func (t Table) Read(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
 	s, err := t.read(ctx, version, detail)
+	// A clean-up may have deleted files since they were listed. A newer checkpoint then stands for them.
+	for try := 0; try < 3 && errors.Is(err, fs.ErrNotExist); try++ {
+		s, err = t.read(ctx, version, detail)
+	}
 	return s, t.wrap(err)
 }
 

@@ -45,9 +45,6 @@ func (s *Snapshot) duration(key string, otherwise time.Duration) time.Duration {
 // the retention needs, and the log before the last checkpoint that has expired.
 // The snapshot must have its files.
 func (s *Snapshot) Garbage(ctx context.Context, retention time.Duration) ([]store.Object, error) {
-	if err := s.CheckWritable(Compact); err != nil {
-		return nil, err
-	}
 	objects, err := s.Store.List(ctx, store.Query{Prefix: s.Dir})
 	if err != nil {
 		return nil, err
@@ -159,4 +156,15 @@ func (s *Snapshot) expiredLog(objects []store.Object, before time.Time) (expired
 		}
 	}
 	return expired
+}
+
+// History lists the files of the log up to the snapshot's version. They may go once a later version has a checkpoint.
+func (s *Snapshot) History(ctx context.Context) (keys []string, err error) {
+	objects, err := s.Store.List(ctx, store.Query{Prefix: s.Dir + logDir + "0", KeysOnly: true})
+	for _, o := range objects {
+		if version, _, ok := logFile(o.Key); ok && version <= s.Version {
+			keys = append(keys, o.Key)
+		}
+	}
+	return keys, err
 }

@@ -44,6 +44,9 @@ func EffectOf(family *load.Family, t *load.Table, added, removed bool) Effect {
 // never used twice, also after a drop.
 type Commit struct {
 	Number int64 `json:"number"`
+	// ID is random, and Parent is that of the commit before. They show when a dataset was restored from a backup.
+	ID     string `json:"id,omitempty"`
+	Parent string `json:"parent,omitempty"`
 	// Load is nil for a drop, and for a commit that only moves rows between files.
 	Load     *Load             `json:"load,omitempty"`
 	Pipeline string            `json:"pipeline,omitempty"`
@@ -68,13 +71,14 @@ func (c *Commit) Record(table string, effect Effect) {
 type Summary struct {
 	// Dataset is a random id. It tells a dataset from one that was deleted by hand in the same place.
 	Dataset  string `json:"dataset"`
-	Commit   int64  `json:"commit"`              // the newest
+	Commit   int64  `json:"commit"` // the newest
+	CommitID string `json:"commit_id,omitempty"`
 	Loaded   int64  `json:"loaded"`              // commits with a load since the last drop
 	LastLoad string `json:"last_load,omitempty"` // the greatest load id ever seen
 	// Drop is the last drop of the dataset, with the greatest load id before it.
 	Drop Stamp `json:"drop,omitzero"`
 	// Versions holds, for each table, the last commit that had an effect on it.
-	Versions map[string]int64 `json:"versions,omitempty"`
+	Versions map[string]Stamp `json:"versions,omitempty"`
 	// Pipelines holds each pipeline's last load.
 	Pipelines map[string]Stamp `json:"pipelines,omitempty"`
 }
@@ -87,13 +91,17 @@ type Stamp struct {
 
 // After returns the summary that follows a commit.
 func (s Summary) After(c *Commit) Summary {
-	s.Dataset, s.Commit = cmp.Or(s.Dataset, rand.Text()), c.Number
+	s.Dataset, s.Commit, s.CommitID = cmp.Or(s.Dataset, rand.Text()), c.Number, c.ID
 	if c.Drop {
-		return Summary{Dataset: s.Dataset, Commit: c.Number, LastLoad: s.LastLoad, Drop: Stamp{c.Number, s.LastLoad}}
+		return Summary{Dataset: s.Dataset, Commit: c.Number, CommitID: c.ID, LastLoad: s.LastLoad, Drop: Stamp{c.Number, s.LastLoad}}
 	}
 	s.Versions, s.Pipelines = cloned(s.Versions), cloned(s.Pipelines)
+	stamp := Stamp{Commit: c.Number}
+	if c.Load != nil {
+		stamp.LoadID = c.Load.ID
+	}
 	for table, effect := range c.Effects {
-		s.Versions[table] = c.Number
+		s.Versions[table] = stamp
 		if effect == Dropped {
 			delete(s.Versions, table)
 		}
@@ -101,7 +109,7 @@ func (s Summary) After(c *Commit) Summary {
 	if c.Load != nil {
 		s.Loaded++
 		s.LastLoad = max(s.LastLoad, c.Load.ID)
-		s.Pipelines[c.Pipeline] = Stamp{c.Number, c.Load.ID}
+		s.Pipelines[c.Pipeline] = stamp
 	}
 	return s
 }
@@ -119,7 +127,8 @@ func (s Summary) admit(pkg *load.Package) error {
 	unseen := func(stamp Stamp) bool {
 		return stamp.LoadID >= pkg.ID || start.Nonce != "" && stamp.Commit > start.Commit
 	}
-	if unseen(s.Drop) || start.Dataset != "" && start.Dataset != s.Dataset {
+	replaced := start.Dataset != "" && start.Dataset != s.Dataset || start.Commit > s.Commit
+	if unseen(s.Drop) || replaced {
 		return fmt.Errorf("%w: it was dropped after load %s began", ErrConflict, pkg.ID)
 	}
 	for _, family := range pkg.Families {
@@ -130,7 +139,7 @@ func (s Summary) admit(pkg *load.Package) error {
 			return fmt.Errorf("%w: %s has moved on to load %s", ErrConflict, pkg.Pipeline, last.LoadID)
 		}
 		// The load's time would lie before the start of versions that it retires.
-		if disposition == load.SCD2 && unseen(Stamp{Commit: s.Versions[table]}) {
+		if disposition == load.SCD2 && unseen(s.Versions[table]) {
 			return fmt.Errorf("%w: table %s has newer history than load %s", ErrConflict, table, pkg.ID)
 		}
 	}

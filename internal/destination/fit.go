@@ -158,6 +158,9 @@ func protect(stored, def *schema.Table) {
 			c = before
 		}
 		c.NotNull = before.NotNull
-		def.Set(c.With(schema.External, before.Hints[schema.External]).With(schema.Altered, before.Hints[schema.Altered]))
+		for _, hint := range schema.OwnerHints {
+			c = c.With(hint, before.Hints[hint])
+		}
+		def.Set(c)
 	}
 }

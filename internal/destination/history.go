@@ -26,8 +26,9 @@ type History interface {
 
 // Position is a moment in a dataset's history. A reader stores it to ask later what has happened since.
 type Position struct {
-	Dataset string `json:"dataset"` // that of the Summary
-	Commit  int64  `json:"commit"`
+	Dataset  string `json:"dataset"` // that of the Summary
+	Commit   int64  `json:"commit"`
+	CommitID string `json:"commit_id"`
 	// Outside counts the completed loads that have no commit, such as dlt's.
 	Outside  int64  `json:"outside"`
 	LastLoad string `json:"last_load"`
@@ -36,7 +37,7 @@ type Position struct {
 // Version identifies the rows that a table had at some position.
 type Version struct {
 	At      Position   `json:"at"`
-	Commit  int64      `json:"commit"`  // the last that had an effect on the table
+	Commit  Stamp      `json:"commit"`  // the last that had an effect on the table
 	Created string     `json:"created"` // the load that made its root table
 	Log     LogVersion `json:"log,omitzero"`
 }

@@ -92,7 +92,7 @@ func (m *merger) deleteChildren(matches []Match, roots map[string]string) {
 	if !m.any("SELECT 1 FROM %s", gone) {
 		return
 	}
-	for _, t := range m.children {
+	for _, t := range slices.Backward(m.children) { // children before their parents, whose foreign keys might cascade
 		if ids, ok := roots[t.Def.Name]; ok {
 			m.delete(t, Match{Columns: []string{schema.ID}, Keys: m.keep("SELECT %s FROM %s WHERE %s IN (SELECT * FROM %s)", schema.ID, ids, schema.RootID, gone)})
 		} else if t.Stored != nil {

@@ -2,12 +2,13 @@ package merge
 
 import (
 	"fmt"
+	"slices"
 
 	"silt/internal/duck"
 	"silt/internal/schema"
 )
 
-// planDelete removes the root rows whose key arrives, and then their
+// planDelete removes the root rows whose key arrives, with their
 // descendants. It follows parent ids, since appended children have no root id.
 func (m *merger) planDelete() {
 	if len(m.root.Files) == 0 {
@@ -32,4 +33,5 @@ func (m *merger) planDelete() {
 		gone[t.Def.Name] = m.keep("%s", m.matching(t, asParent, orphans))
 		m.delete(t, orphans)
 	}
+	slices.Reverse(m.removals) // children before their parents, whose foreign keys might cascade
 }

@@ -185,7 +185,7 @@ func (m *Model) edit(name, parent string) *schema.Table {
 	return m.tables[name]
 }
 
-// Forget makes a family start afresh, as on a full refresh. Protected columns keep their types.
+// Forget makes a family start afresh, as on a full refresh. Columns keep the types that their owner gave them.
 func (m *Model) Forget(root string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

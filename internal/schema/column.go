@@ -4,6 +4,7 @@ package schema
 import (
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // Type is one of dlt's data types.
@@ -78,14 +79,22 @@ func (c Column) SameType(other Column) bool { return c.TypeName() == other.TypeN
 // Is reports whether a boolean hint is set.
 func (c Column) Is(hint string) bool { return c.Hints[hint] == true }
 
-// Hints for the columns that silt does not define.
+// Hints for what a table's owner has made of a column.
 const (
-	External = "x-external"     // of a table that another program made
-	Altered  = "x-silt-altered" // the table's owner added it, changed its type or made it NOT NULL
+	External = "x-external"      // it is of a table that another program made
+	Added    = "x-silt-added"    // the owner added it
+	Retyped  = "x-silt-retyped"  // the owner changed its type
+	Required = "x-silt-required" // the owner made it NOT NULL
 )
 
-// Protected reports whether silt must leave the column's type and NOT NULL as they are, and never drop it.
-func (c Column) Protected() bool { return c.Is(External) || c.Is(Altered) }
+// OwnerHints lists those hints.
+var OwnerHints = []string{External, Added, Retyped, Required}
+
+// Protected reports whether silt must never drop the column or lift its NOT NULL.
+func (c Column) Protected() bool { return slices.ContainsFunc(OwnerHints, c.Is) }
+
+// TypeIsOwners reports whether silt must not change the column's type either.
+func (c Column) TypeIsOwners() bool { return c.Is(External) || c.Is(Added) || c.Is(Retyped) }
 
 // With returns the column with a hint set, or removed if value is nil.
 func (c Column) With(hint string, value any) Column {

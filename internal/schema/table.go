@@ -86,12 +86,12 @@ func (t *Table) FollowsLoads() bool { return t.Has(LoadID) && !t.IsExternal() }
 // KeepsHistory reports whether a root table is written with scd2.
 func (t *Table) KeepsHistory() bool { return t != nil && t.Props["x-merge-strategy"] == "scd2" }
 
-// Bare returns what is left of a table when it is made anew: silt's own columns and the protected ones.
+// Bare returns what is left of a table when it is made anew: silt's own columns, and those whose type is its owner's.
 func (t *Table) Bare() *Table {
 	bare := NewTable(t.Name, t.Parent)
 	bare.Props = maps.Clone(t.Props)
 	for _, c := range t.Columns {
-		if _, own := Own(c.Name); own || c.Protected() {
+		if _, own := Own(c.Name); own || c.TypeIsOwners() {
 			bare.Set(c)
 		}
 	}

@@ -62,9 +62,9 @@ func createBucket(s *server, name string) error {
 }
 
 // KMSKeyOf returns the name of the key that an object is encrypted with, or "".
-func (b S3) KMSKeyOf(t testing.TB, key string) string {
+func (s S3) KMSKeyOf(t testing.TB, key string) string {
 	t.Helper()
-	head, err := minioClient(b.Credentials.EndpointURL).HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &b.Bucket, Key: &key})
+	head, err := minioClient(s.Credentials.EndpointURL).HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: &s.Bucket, Key: &key})
 	check(t, err)
 	return strings.TrimPrefix(aws.ToString(head.SSEKMSKeyId), "arn:aws:kms:")
 }

@@ -26,6 +26,9 @@ func (w *world) files(table string) []string {
 		for line := range strings.Lines(string(text)) {
 			var action struct{ Add, Remove *struct{ Path string } }
 			w.must(json.Unmarshal([]byte(line), &action))
+			if strings.Contains(line, "silt.droppedAtVersion") { // a real reader starts from this version's checkpoint
+				clear(live)
+			}
 			if action.Add != nil {
 				live[filepath.Join(dir, action.Add.Path)] = true
 			}

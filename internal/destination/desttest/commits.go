@@ -33,7 +33,7 @@ func (h *Harness) Deletion(ids ...int) *load.Package {
 	var keys strings.Builder
 	keys.WriteString("SELECT NULL::BIGINT AS id WHERE false")
 	for _, id := range ids {
-		keys.WriteString(fmt.Sprint(" UNION ALL SELECT ", id))
+		fmt.Fprint(&keys, " UNION ALL SELECT ", id)
 	}
 	return h.Package(load.Write{Disposition: load.Delete, PrimaryKey: []string{"id"}}, "orders", keys.String())
 }
@@ -51,37 +51,35 @@ func numberedCommits(h *Harness) {
 	h.Load(Append, "other", "SELECT 1 AS a")
 	h.Load(Replace, Orders("3:c")...)
 	h.Commit(h.Deletion(9))
-	if versions := fmt.Sprint(h.Head("").Versions); versions != "map[orders:5 orders__items:5 other:4]" {
-		h.T.Errorf("versions: %s", versions)
+	if versions := h.Head("").Versions; versions["orders__items"].Commit != 5 || versions["other"].Commit != 4 {
+		h.T.Errorf("versions: %v", versions)
 	}
 	fresh := h.Package(Append, Orders("4:d")[:2]...)
 	fresh.Families[0].Fresh = true
 	h.Commit(fresh)
+	h.expectCommits(0, `1 map[orders:created orders__items:created]
+2 map[orders:added]
+3 map[orders:removed orders__items:removed]
+4 map[other:created]
+5 map[orders:replaced orders__items:replaced]
+6 map[]
+7 map[orders:created orders__items:dropped]
+`)
 	h.Drop()
 	h.Load(Append, "other", "SELECT 1 AS a")
+	h.expectCommits(8, "9 map[other:created]\n")
+}
 
+func (h *Harness) expectCommits(after int64, want string) {
 	view := h.View()
-	commits, err := view.Snapshot.Commits(h.T.Context(), 0)
-	h.Must(err)
+	commits, err := view.Snapshot.Commits(h.T.Context(), after)
+	h.Must(errors.Join(err, view.Close()))
 	var got strings.Builder
 	for _, c := range commits {
-		if c.Drop {
-			c.Effects = nil
-		}
-		got.WriteString(fmt.Sprintln(c.Number, c.Drop, c.Effects))
+		fmt.Fprintln(&got, c.Number, c.Effects)
 	}
-	want := `1 false map[orders:created orders__items:created]
-2 false map[orders:added]
-3 false map[orders:removed orders__items:removed]
-4 false map[other:created]
-5 false map[orders:replaced orders__items:replaced]
-6 false map[]
-7 false map[orders:created orders__items:dropped]
-8 true map[]
-9 false map[other:created]
-`
 	if got.String() != want {
-		h.T.Errorf("got:\n%swant:\n%s", got.String(), want)
+		h.T.Errorf("got:\n%swant:\n%s", &got, want)
 	}
 }
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"silt/internal/destination"
 	"silt/internal/destination/sqldb"
 	"silt/internal/duck"
-	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -50,8 +50,16 @@ func (d dialect) Columns(ctx context.Context) (string, error) {
 
 // BeforeRemoving inserts nothing, which makes DuckDB load the table's indexes.
 // Until it has, a unique index refuses the keys of rows that this transaction deleted.
-func (d dialect) BeforeRemoving(ctx context.Context, table string) error {
+func (d dialect) BeforeRemoving(ctx context.Context, table string, _ []string) error {
 	_, err := d.conn.ExecContext(ctx, fmt.Sprintf("INSERT INTO %[1]s BY NAME SELECT #1 FROM %[1]s WHERE false", d.Name(table)))
+	return err
+}
+
+func (d dialect) Empty(ctx context.Context, table string, family []string) error {
+	if err := d.BeforeRemoving(ctx, table, family); err != nil {
+		return err
+	}
+	_, err := d.conn.ExecContext(ctx, "DELETE FROM "+d.Name(table))
 	return err
 }
 
@@ -68,7 +76,12 @@ func (d dialect) Append(ctx context.Context, t *load.Table) error {
 	if err := d.checkCasts(ctx, t); err != nil {
 		return err
 	}
-	_, err := d.conn.ExecContext(ctx, "INSERT INTO "+d.Name(t.Def.Name)+" BY NAME FROM "+duck.Parquet(load.Paths(t.Files)))
+	rows := "FROM " + duck.Parquet(load.Paths(t.Files))
+	if t.Stored != nil && slices.ContainsFunc(t.Stored.Columns, schema.Column.TypeIsOwners) {
+		// The files may have empty columns that are to get their defaults.
+		rows = "SELECT COLUMNS(lambda name: name IN (" + duck.List(t.Def.Names(), duck.Literal) + ")) " + rows
+	}
+	_, err := d.conn.ExecContext(ctx, "INSERT INTO "+d.Name(t.Def.Name)+" BY NAME "+rows)
 	return err
 }
 
@@ -90,8 +103,7 @@ func (d dialect) checkCasts(ctx context.Context, t *load.Table) error {
 			return err
 		}
 		if value.Valid {
-			return fault.WithHint(fmt.Errorf("column %s is %s in the database, which cannot hold %.100s", c.Name, stored, value.String),
-				"Cast the value to that type yourself, or give the column a type that holds it.")
+			return sqldb.CannotHold(c.Name, stored, value.String)
 		}
 	}
 	return nil

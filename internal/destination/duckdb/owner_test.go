@@ -1,6 +1,7 @@
 package duckdb_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -83,5 +84,46 @@ func TestALoadOfAnotherProgram(t *testing.T) {
 	outside("1700000000.5")
 	if ids, known := h.LoadsSince(then); known {
 		t.Errorf("a late load was passed over: %v", ids)
+	}
+}
+
+func TestARequiredColumnChangesItsType(t *testing.T) {
+	for _, more := range []string{"", "COMMENT ON TABLE ds.t IS 'mine';"} {
+		h := newDataset(t)
+		h.Load(desttest.Append, "t", "SELECT 1 AS a")
+		asOwner(h, "ALTER TABLE ds.t ALTER a SET NOT NULL;"+more+"SELECT ''")
+		h.Commit(anew(h, "SELECT DATE '2024-01-02' AS a"))
+		if got := asOwner(h, "SELECT a || is_nullable FROM ds.t, duckdb_columns() WHERE column_name = 'a'"); got != "2024-01-02false" {
+			t.Error(got)
+		}
+	}
+}
+
+func TestADefaultFillsAColumnThatTheLoadHasEmpty(t *testing.T) {
+	h := newDataset(t)
+	h.Load(desttest.Append, "t", "SELECT 1 AS a")
+	asOwner(h, "ALTER TABLE ds.t ADD note VARCHAR DEFAULT 'none'; SELECT ''")
+	h.Load(desttest.Append, "t", "SELECT 2 AS a, NULL::VARCHAR AS note")
+	h.Expect("t", "note", "none none")
+}
+
+// After the restore, other commits take the numbers that the reader has seen.
+func TestADatasetThatWasRestoredFromACopy(t *testing.T) {
+	h := newDataset(t)
+	path := h.Config.Credentials.URL.Reveal()
+	h.Load(desttest.Append, "t", "SELECT 1 AS a")
+	backup, err := os.ReadFile(path)
+	h.Must(err)
+	h.Load(desttest.Append, "t", "SELECT 2 AS a")
+	view := h.View()
+	then := h.See(view, "t").Version.At
+	h.Must(view.Close())
+	unknown := h.ChangesAfter("t", func() {
+		h.Must(os.WriteFile(path, backup, 0o600))
+		h.Load(desttest.Append, "t", "SELECT 3 AS a")
+	})
+	h.Load(desttest.Append, "t", "SELECT 4 AS a")
+	if ids, known := h.LoadsSince(then); known || unknown == "" {
+		t.Errorf("got the loads %v, and %q", ids, unknown)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"silt/internal/destination"
@@ -84,9 +85,10 @@ func (r *record) addBookkeeping(m *moment, plan *destination.Plan) {
 // publish makes the record that build returns the next one, and finishes it. If
 // another commit comes first, it builds again. A nil record is nothing to do.
 func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build func(*moment) (*record, error)) error {
-	probed := make(chan error, 1)
-	go func() { probed <- l.probe(ctx) }()
-	defer func() { <-probed }()
+	var probing sync.WaitGroup
+	var probeErr error
+	probing.Go(func() { probeErr = l.probe(ctx) })
+	defer probing.Wait()
 	for try := range commitTries {
 		last, err := l.settle(ctx)
 		if err != nil {
@@ -106,12 +108,11 @@ func (l *Lake) publish(ctx context.Context, s *staging, pipeline string, build f
 		if err != nil || r == nil {
 			return err
 		}
-		err = <-probed
-		probed <- err
-		if err = cmp.Or(err, r.seal(), l.mayDelete(ctx, r), context.Cause(ctx)); err != nil {
+		probing.Wait()
+		if err = cmp.Or(probeErr, r.seal(), l.mayDelete(ctx, r), context.Cause(ctx)); err != nil {
 			return err
 		}
-		if landed, err := l.land(context.WithoutCancel(ctx), s, m, r); landed || err != nil {
+		if landed, err := l.land(context.WithoutCancel(ctx), s, r); landed || err != nil {
 			return err
 		}
 		time.Sleep(mathrand.N(time.Duration(min(try, 20)+1) * 5 * time.Millisecond))
@@ -161,7 +162,7 @@ func (l *Lake) mayDelete(ctx context.Context, r *record) error {
 
 // land passes the point of no return, so it does not stop for Ctrl-C. It
 // reports false if another commit took the record's place.
-func (l *Lake) land(ctx context.Context, s *staging, m *moment, r *record) (bool, error) {
+func (l *Lake) land(ctx context.Context, s *staging, r *record) (bool, error) {
 	err := store.Claim(ctx, l.store, recordKey(r.Seq, ".json"), schema.SortedJSON(r))
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
@@ -170,13 +171,9 @@ func (l *Lake) land(ctx context.Context, s *staging, m *moment, r *record) (bool
 	if err != nil {
 		return false, err
 	}
-	tallyHolds := !l.remote() && l.loadsChanged().Equal(m.loadsChanged)
 	result, err := l.finish(ctx, r, done)
 	if err != nil && fault.Hint(err) == "" {
 		err = fault.WithHint(err, "The commit is published, and nothing is lost. Once the cause is gone, the next command on this dataset finishes it.")
-	}
-	if result == done && tallyHolds {
-		l.markLoads(r)
 	}
 	l.noteRecent(ctx, r.Seq)
 	return result == done, err

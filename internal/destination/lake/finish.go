@@ -14,6 +14,21 @@ import (
 // finish applies a published record and closes it, as `as` or as void. Every
 // step can be repeated, also by several processes at once.
 func (l *Lake) finish(ctx context.Context, r *record, as outcome) (outcome, error) {
+	result, err := l.applyAll(ctx, r, as)
+	if err == nil {
+		return result, nil
+	}
+	// If another finisher was quicker, later commits may have deleted what this one needed.
+	switch closed, _ := l.outcomeOf(ctx, r.Seq); {
+	case closed == recovered && as == done:
+		return done, l.close(ctx, r.Seq, done)
+	case closed != unfinished:
+		return closed, nil
+	}
+	return result, err
+}
+
+func (l *Lake) applyAll(ctx context.Context, r *record, as outcome) (outcome, error) {
 	var swaps, others []*change
 	for _, c := range r.Tables {
 		if c.Delta != nil && len(c.Delta.Remove) > 0 {
@@ -30,13 +45,8 @@ func (l *Lake) finish(ctx context.Context, r *record, as outcome) (outcome, erro
 	if err := each(ctx, others, func(ctx context.Context, _ int, c *change) error { return l.apply(ctx, r, c) }); err != nil {
 		return unfinished, err
 	}
-	for _, group := range r.Bookkeeping {
-		err := each(ctx, group, func(ctx context.Context, _ int, d document) error {
-			return l.store.Put(ctx, d.Key, bytes.NewReader(d.Content))
-		})
-		if err != nil {
-			return unfinished, err
-		}
+	if err := l.writeBookkeeping(ctx, r); err != nil {
+		return unfinished, err
 	}
 	if err := l.store.Delete(ctx, r.Obsolete...); err != nil {
 		// In format 1, these deletes are what drops the states.
@@ -46,6 +56,26 @@ func (l *Lake) finish(ctx context.Context, r *record, as outcome) (outcome, erro
 		l.env.Log.Warn("files that are no longer needed were left behind", "error", err)
 	}
 	return as, l.close(ctx, r.Seq, as)
+}
+
+// writeBookkeeping writes a record's groups of files in turn. The last is the one for _dlt_loads.
+func (l *Lake) writeBookkeeping(ctx context.Context, r *record) error {
+	write := func(groups [][]document) error {
+		for _, group := range groups {
+			err := each(ctx, group, func(ctx context.Context, _ int, d document) error {
+				return l.store.Put(ctx, d.Key, bytes.NewReader(d.Content))
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	last := max(len(r.Bookkeeping)-1, 0)
+	if err := write(r.Bookkeeping[:last]); err != nil {
+		return err
+	}
+	return l.markLoads(r, func() error { return write(r.Bookkeeping[last:]) })
 }
 
 // applySwaps commits the changes that depend on files still being in their
@@ -94,8 +124,15 @@ func (l *Lake) stuck(r *record, err error) error {
 
 func (l *Lake) apply(ctx context.Context, r *record, c *change) error {
 	if c.Delta != nil {
-		_, err := l.commitDelta(ctx, c, *c.Delta, r.txn())
-		return l.stuck(r, err)
+		if _, err := l.commitDelta(ctx, c, *c.Delta, r.txn()); err != nil || c.Delta.Mode != delta.Drop {
+			return l.stuck(r, err)
+		}
+		// The versions before a drop are deleted next, so readers need a checkpoint to start from.
+		log, err := l.deltaTable(c.Table).Read(ctx, delta.Latest, delta.Header)
+		if err != nil {
+			return err
+		}
+		return log.Checkpoint(ctx, log.Version)
 	}
 	if err := each(ctx, c.Moves, func(ctx context.Context, _ int, m move) error { return l.move(ctx, r, m) }); err != nil {
 		return err

@@ -65,7 +65,7 @@ func TestADroppedDeltaTableComesBackWithOtherColumns(t *testing.T) {
 	}
 	h.Load(desttest.Append, "t", "SELECT 'text' AS a")
 	h.Expect("t", "* EXCLUDE _dlt_load_id", "text")
-	if versions := keys(h, "t/_delta_log/"); len(versions) != 3 {
+	if versions := keys(h, "t/_delta_log/"); !strings.HasSuffix(versions[0], "01.checkpoint.parquet") {
 		t.Errorf("log: %v", versions)
 	}
 }

@@ -95,8 +95,10 @@ func (l *Lake) noteRecent(ctx context.Context, seq int64) {
 
 func (l *Lake) outcomeOf(ctx context.Context, seq int64) (outcome, error) {
 	for _, marker := range outcomes {
-		if closed, err := l.closedAs(ctx, seq, marker); closed || err != nil {
-			return marker, err
+		if closed, err := l.closedAs(ctx, seq, marker); err != nil {
+			return unfinished, err
+		} else if closed {
+			return marker, nil
 		}
 	}
 	return unfinished, nil
@@ -107,7 +109,7 @@ func (l *Lake) readRecord(ctx context.Context, at listed) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &record{outcome: at.outcome}
+	r := &record{Seq: at.seq, outcome: at.outcome}
 	if err := json.Unmarshal(content, r); err != nil {
 		return nil, fmt.Errorf("commit record %s: %w", l.store.URL(at.Key), err)
 	}
@@ -126,6 +128,12 @@ func (l *Lake) settle(ctx context.Context) (*record, error) {
 		return &record{outcome: done}, err
 	}
 	r, err := l.readRecord(ctx, newest)
+	if err == nil && r.Nonce == "" { // a drop has followed it since it was listed, and blanked it
+		if !l.overtaken(ctx, r) {
+			return nil, fmt.Errorf("commit record %s is empty", l.store.URL(newest.Key))
+		}
+		return l.settle(ctx)
+	}
 	if err != nil || r.outcome != unfinished {
 		return r, err
 	}

@@ -135,6 +135,9 @@ func (l *Lake) garbage(ctx context.Context, table string, retain *time.Duration)
 	if !log.Exists() {
 		return l.expiredCopies(ctx, table, *cmp.Or(retain, new(destination.DefaultRetention)))
 	}
+	if err := log.CheckWritable(delta.Compact); err != nil {
+		return nil, err
+	}
 	return log.Garbage(ctx, *cmp.Or(retain, new(log.Retention())))
 }
 

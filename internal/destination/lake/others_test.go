@@ -9,6 +9,7 @@ import (
 	"silt/internal/destination"
 	"silt/internal/destination/desttest"
 	"silt/internal/load"
+	"silt/internal/store"
 	"silt/internal/testenv"
 )
 
@@ -122,4 +123,41 @@ func TestLoadsOfDltAreCounted(t *testing.T) {
 			expectLoads(1)
 		})
 	}
+}
+
+func TestALoadOfDltThatEndsDuringACommitIsCounted(t *testing.T) {
+	h := local(t, "delta")
+	h.Load(desttest.Append, "t", "SELECT 1 AS a")
+	d := withHook(h, func(key string, do func() error) error {
+		if strings.Contains(key, "_delta_log") {
+			addOutsideLoads(h, 0, 1)
+		}
+		return do()
+	})
+	h.Must(d.Commit(t.Context(), h.Package(desttest.Append, "t", "SELECT 2 AS a")))
+	if loads, err := h.View().Snapshot.CountLoads(t.Context()); loads != 3 || err != nil {
+		t.Errorf("got %d, %v", loads, err)
+	}
+}
+
+func TestADropEndsADeltaTablesValuesAndRules(t *testing.T) {
+	h := local(t, "delta")
+	h.Commit(h.WithState(h.Package(desttest.Append, "t", "SELECT 'a secret' AS v"), "1"))
+	deltaRS(h, "t", `DeltaTable(path).alter.add_constraint({"known": "v = 'a secret'"})
+DeltaTable(path).alter.set_table_properties({"delta.appendOnly": "true", "delta.enableChangeDataFeed": "true"})`)
+	h.Drop()
+	for _, key := range keys(h, "") {
+		content, err := store.Read(t.Context(), storeOf(h), key)
+		if h.Must(err); strings.Contains(string(content), "a secret") || strings.Contains(string(content), `"state"`) {
+			t.Errorf("%s still holds: %s", key, content)
+		}
+	}
+	expect(t, deltaRS(h, "t", "print(rows('_dlt_id'))"), "[]")
+	h.Config.Type = "filesystem"
+	expectError(t, h.Open().Commit(t.Context(), h.Package(desttest.Append, "t", "SELECT 1 AS id")), "holds a Delta log")
+	h.Config.Type = "delta"
+	for range 2 {
+		h.Load(desttest.Merge, "t", "SELECT 1 AS id")
+	}
+	expect(t, deltaRS(h, "t", "print(rows('id'))"), "['1']")
 }

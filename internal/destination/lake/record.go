@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"silt/internal/delta"
 	"silt/internal/destination"
@@ -51,6 +52,7 @@ type record struct {
 	Obsolete    []string     `json:"obsolete,omitempty"` // keys to delete at the end
 
 	outcome outcome
+	counted *time.Time // for its owner on disk: the time of _dlt_loads when the tally was made
 }
 
 type loadRef struct {
@@ -90,10 +92,11 @@ func (r *record) txn() delta.Txn { return delta.Txn{App: "silt-" + r.Dataset, Ve
 
 // commit returns the record as an entry of the commit log.
 func (r *record) commit() *destination.Commit {
-	if r.Commit != nil && r.outcome != void {
-		return r.Commit
-	}
 	commit := &destination.Commit{Number: r.Seq}
+	if r.Commit != nil && r.outcome != void {
+		commit = new(*r.Commit)
+	}
+	commit.ID, commit.Parent = r.Nonce, r.Summary.CommitID
 	for i := 0; r.outcome == void && i < len(r.Tables); i++ {
 		commit.Record(r.Tables[i].Table, destination.Unknown)
 	}

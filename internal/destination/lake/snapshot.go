@@ -58,7 +58,7 @@ func (s *snapshot) later(ctx context.Context, table string) (map[string]bool, er
 	}
 	added := map[string]bool{}
 	for _, r := range records {
-		if r.commit().Drop {
+		if r.commit().Drop || r.Nonce == "" { // only a drop blanks a record
 			return nil, overtakenError("it was dropped")
 		}
 		for _, d := range slices.Concat(r.Bookkeeping...) {

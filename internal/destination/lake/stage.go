@@ -191,6 +191,11 @@ func (s *staging) openForWriting(ctx context.Context, m *moment, incoming *load.
 		}
 		return t, t.log.CheckWritable(delta.Append) // whether rows may go is checked once that is known
 	}
+	if incoming.Stored == nil {
+		if err := s.refuseDeltaFolder(ctx, name); err != nil {
+			return nil, err
+		}
+	}
 	t := &table{name: name}
 	if incoming.Stored != nil && mode != delta.Append {
 		var err error
@@ -200,6 +205,16 @@ func (s *staging) openForWriting(ctx context.Context, m *moment, incoming *load.
 	}
 	t.fields = plainFields(incoming.Def)
 	return t, nil
+}
+
+// refuseDeltaFolder keeps plain files out of a folder whose readers would go by its Delta log, and not see them.
+func (s *staging) refuseDeltaFolder(ctx context.Context, name string) error {
+	hasLog, err := s.deltaTable(name).HasLog(ctx)
+	if hasLog {
+		return fault.WithHint(fmt.Errorf("the folder of table %s holds a Delta log", name),
+			"If that table was dropped, delete %s. Otherwise set `type: delta`.", s.store.URL(name+"/_delta_log"))
+	}
+	return err
 }
 
 func (s *staging) checkTable(m *moment, t *load.Table) error {

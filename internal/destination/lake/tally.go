@@ -70,7 +70,9 @@ func (l *Lake) loadsChanged() time.Time {
 
 // giveTally completes the record that follows a moment.
 func (l *Lake) giveTally(ctx context.Context, m *moment, r *record) (err error) {
-	if !l.remote() {
+	// On disk too, the loads are counted anew now and then, in case a mark has hidden one.
+	if !l.remote() && r.Seq%(16*recountEvery) != 0 {
+		r.counted = &m.loadsChanged
 		// No file system gives a folder this time by itself: it is past, and every one can store it.
 		r.LoadsTime = time.Now().Add(-time.Minute).Unix() &^ 1
 	}
@@ -102,11 +104,8 @@ func (l *Lake) recount(ctx context.Context, m *moment, from tally) (next tally, 
 	return next, from.Count + int64(len(ids)), nil
 }
 
-// audit counts every load in a bucket, and commits the right tally if the dataset's is wrong.
+// audit counts every load, and commits the right tally if the dataset's is wrong.
 func (l *Lake) audit(ctx context.Context) error {
-	if !l.remote() {
-		return nil
-	}
 	s := l.newStaging("", "")
 	defer s.close(ctx)
 	return l.publish(ctx, s, "", func(m *moment) (*record, error) {
@@ -118,12 +117,26 @@ func (l *Lake) audit(ctx context.Context) error {
 		if err != nil || total == believed {
 			return nil, err
 		}
-		m.tally = right
+		if m.tally = right; !l.remote() {
+			m.tally, m.loadsChanged = tally{}, time.Time{} // an unmarked folder is counted by its next reader
+		}
 		return m.next(), nil
 	})
 }
 
-// markLoads gives _dlt_loads the time that a finished record names.
-func (l *Lake) markLoads(r *record) {
-	_ = os.Chtimes(l.store.URL(loadsDir), time.Time{}, time.Unix(r.LoadsTime, 0)) // else readers list the folder
+// markLoads runs addLoad, and then gives _dlt_loads the time that the record names. That would
+// hide a file which dlt adds meanwhile, so the mark stays only if all this was quick.
+// Without the mark, readers list the folder.
+func (l *Lake) markLoads(r *record, addLoad func() error) error {
+	const quick = 100 * time.Millisecond
+	started := time.Now()
+	tallyHolds := r.counted != nil && l.loadsChanged().Equal(*r.counted)
+	if err := addLoad(); err != nil || !tallyHolds {
+		return err
+	}
+	dir := l.store.URL(loadsDir)
+	if os.Chtimes(dir, time.Time{}, time.Unix(r.LoadsTime, 0)) == nil && time.Since(started) > quick {
+		_ = os.Chtimes(dir, time.Time{}, time.Now())
+	}
+	return nil
 }

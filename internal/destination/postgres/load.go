@@ -48,13 +48,20 @@ func (d *dialect) Incoming(ctx context.Context, t *load.Table) (string, error) {
 	return name, d.exec(ctx, "SET LOCAL default_statistics_target = 10; ANALYZE "+name)
 }
 
-// needsCast reports whether the server would misread a column's binary values, since its owner gave it another type.
+// needsCast reports whether a column's values must be converted, since its owner gave it another type.
 func (d *dialect) needsCast(c schema.Column) bool {
 	stored, differs := c.Hints[sqldb.StoredAs].(string)
-	if stored == "text" {
-		return c.Type != schema.Text
-	}
-	return differs && withoutSize(stored) != withoutSize(d.Type(c))
+	return differs && (stored != "text" || c.Type != schema.Text)
+}
+
+// baseType names a type without its domains and its size. A cast to either would cut a long value short, where an assignment refuses it.
+func (d *dialect) baseType(ctx context.Context, stored string) (string, error) {
+	return d.text(ctx, `WITH RECURSIVE layers (type, depth, suffix) AS (
+			SELECT `+duck.Literal(stored)+`::regtype::oid, 0, ''
+			UNION ALL
+			SELECT CASE WHEN typtype = 'd' THEN typbasetype ELSE typelem END, depth + 1, CASE WHEN typtype = 'd' THEN suffix ELSE '[]' END
+			FROM layers JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd' OR typcategory = 'A')
+		SELECT format_type(type, -1) || suffix FROM layers ORDER BY depth DESC LIMIT 1`)
 }
 
 // cast gives a column of a temporary table the type of the stored one. Every type can be read from text.
@@ -63,20 +70,31 @@ func (d *dialect) cast(ctx context.Context, table string, c schema.Column) error
 		return nil
 	}
 	stored, column := c.Hints[sqldb.StoredAs].(string), duck.Ident(c.Name)
-	// A cast to a type with a size would cut a long value short. An assignment refuses it.
-	unsized := strings.NewReplacer("character varying", "varchar", "character", "bpchar", "bit varying", "varbit", "bit", "varbit")
-	target := stored
-	if stored != withoutSize(stored) {
-		target = unsized.Replace(withoutSize(stored))
+	base, err := d.baseType(ctx, stored)
+	if err != nil {
+		return err
 	}
-	value := column + "::text::" + target
-	if stored == "money" { // its text depends on the server's locale, and a number's does not
+	value := column + "::text::" + base
+	if base == "money" { // its text depends on the server's locale, and a number's does not
 		value = fmt.Sprintf(`CASE WHEN %[1]s::text ~ '^[-+0-9.eE]+$' THEN %[1]s::text::numeric::money ELSE %s END`, column, value)
 	}
-	err := d.exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", table, column, stored, value))
-	if err != nil {
+	named := func(err error) error {
 		return fault.WithHint(fmt.Errorf("column %s is %s in the database: %w", c.Name, stored, err),
-			"Correct the value in the source or in processing_steps, or give the column a type that holds it.")
+			"Correct the value before it is loaded, or alter the column to a type that holds it.")
+	}
+	// A load has the stored type where it can. If it has another, the server must not round its values.
+	if known := d.Column(c.Name, stored); known.Type != schema.Text && !known.SameType(c) {
+		changed, err := d.text(ctx, fmt.Sprintf("SELECT coalesce(min(%[1]s::text), '') FROM %s WHERE (%s)::%s::text::%s <> %[1]s",
+			column, table, value, stored, d.Type(c)))
+		if err != nil {
+			return named(err)
+		}
+		if changed != "" {
+			return sqldb.CannotHold(c.Name, stored, changed)
+		}
+	}
+	if err := d.exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", table, column, stored, value)); err != nil {
+		return named(err)
 	}
 	return nil
 }
@@ -96,7 +114,7 @@ func (d *dialect) Finish(ctx context.Context, t *load.Table) error {
 func (d *dialect) require(ctx context.Context, t *load.Table) error {
 	var changes []string
 	for _, c := range t.Def.Columns {
-		if before, _ := t.Stored.Column(c.Name); c.NotNull && !c.Protected() && (!before.NotNull || d.Type(before) != d.Type(c)) {
+		if before, _ := t.Stored.Column(c.Name); c.NotNull && !before.NotNull {
 			changes = append(changes, "ALTER COLUMN "+duck.Ident(c.Name)+" SET NOT NULL")
 		}
 	}

@@ -161,15 +161,17 @@ func (d *dialect) lock(ctx context.Context, table string) error {
 
 // BeforeRemoving refuses to let deletes spread to other tables, and gives a
 // published table the replica identity without which the server takes none.
-func (d *dialect) BeforeRemoving(ctx context.Context, table string) error {
+func (d *dialect) BeforeRemoving(ctx context.Context, table string, family []string) error {
 	if d.removing[table] {
 		return nil
 	}
+	members := duck.List(append([]string{""}, family...), duck.Literal)
 	var cascade string
 	var needsIdentity bool
 	err := d.conn.QueryRowContext(ctx, `SELECT
 			(SELECT coalesce(min(format('%I of table %s', conname, conrelid::regclass)), '')
-				FROM pg_constraint WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd')),
+				FROM pg_constraint WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd')
+					AND conrelid NOT IN (SELECT oid FROM pg_class WHERE relnamespace = c.relnamespace AND relname IN (`+members+`))),
 			CASE WHEN relreplident = 'f' OR NOT EXISTS (SELECT FROM pg_publication) THEN false
 				ELSE pg_get_replica_identity_index(c.oid) IS NULL
 					AND EXISTS (SELECT FROM pg_publication_tables WHERE schemaname = $1 AND tablename = c.relname) END
@@ -189,6 +191,32 @@ func (d *dialect) BeforeRemoving(ctx context.Context, table string) error {
 		return err
 	}
 	return d.exec(ctx, "ALTER TABLE "+d.Name(table)+" REPLICA IDENTITY FULL")
+}
+
+// Empty uses DELETE, which unlike TRUNCATE neither blocks other readers nor shows them an empty table.
+// The exceptions are tables where a trigger or a rule could keep rows, or a publication of some columns takes no deletes.
+func (d *dialect) Empty(ctx context.Context, table string, family []string) error {
+	const onDelete = 8 // in tgtype
+	var truncate bool
+	err := d.conn.QueryRowContext(ctx, fmt.Sprintf(`SELECT
+		EXISTS (SELECT FROM pg_trigger WHERE tgrelid = %[1]s AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & %d <> 0)
+		OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = %[1]s AND ev_type = '4')
+		OR pg_get_replica_identity_index(%[1]s) IS NULL
+			AND EXISTS (SELECT FROM pg_publication_rel AS p WHERE prrelid = %[1]s AND to_jsonb(p) ->> 'prattrs' IS NOT NULL)`,
+		d.oid(table), onDelete)).Scan(&truncate)
+	if err != nil {
+		return err
+	}
+	if truncate {
+		if err := d.lock(ctx, table); err != nil {
+			return err
+		}
+		return d.exec(ctx, "TRUNCATE "+d.Name(table))
+	}
+	if err := d.BeforeRemoving(ctx, table, family); err != nil {
+		return err
+	}
+	return d.exec(ctx, "DELETE FROM "+d.Name(table))
 }
 
 func (d *dialect) AllowRepeatedIDs(ctx context.Context, t *load.Table) error {

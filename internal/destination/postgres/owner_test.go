@@ -270,3 +270,85 @@ func TestOtherRolesKeepTheirRightsAndGainNone(t *testing.T) {
 	o.exec("ALTER TABLE ds.orders ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON ds.orders USING (id > 5) WITH CHECK (true)")
 	refused(other, other.Package(desttest.Merge, desttest.Orders("1:c")...), "row-level security", "orders")
 }
+
+func TestNoValueIsCutOrRounded(t *testing.T) {
+	o := newOwned(t)
+	row := func(code, ratio, day string) *load.Package {
+		return anew(o.Package(desttest.Append, "t", fmt.Sprintf("SELECT '%s' AS code, %s::DOUBLE AS ratio, TIMESTAMP '%s' AS day", code, ratio, day)))
+	}
+	o.Commit(row("a", "1", "2024-01-02"))
+	o.exec("CREATE DOMAIN short AS varchar(3); ALTER TABLE ds.t ALTER code TYPE short, ALTER ratio TYPE numeric(6,2), ALTER day TYPE date")
+	o.Commit(row("abc", "0.25", "2024-01-03"))
+	refused(o.Harness, row("abcdef", "1", "2024-01-02"), "column code", "too long")
+	refused(o.Harness, row("a", "0.333", "2024-01-02"), "column ratio", "0.333")
+	refused(o.Harness, row("a", "1", "2024-01-02 03:04"), "column day", "03:04")
+	o.want("SELECT code, ratio, day FROM ds.t", "(abc,0.25,2024-01-03)")
+}
+
+func TestAnOwnersNotNullLeavesTheTypeFreeAndADefaultLeavesNulls(t *testing.T) {
+	o := newOwned(t)
+	o.Load(desttest.Append, "t", "SELECT 1 AS a, 'x' AS b")
+	o.exec("ALTER TABLE ds.t ALTER a SET NOT NULL, ALTER b SET DEFAULT 'none'")
+	o.Commit(anew(o.Package(desttest.Append, "t", "SELECT 'text' AS a, NULL::VARCHAR AS b")))
+	o.want("SELECT a, b, attnotnull FROM ds.t, pg_attribute WHERE attrelid = 'ds.t'::regclass AND attname = 'a'", "(text,,t)")
+}
+
+func TestAReplaceEmptiesATableThatTakesNoDeletes(t *testing.T) {
+	for _, obstacle := range []string{
+		`CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+			CREATE TRIGGER soft BEFORE DELETE ON ds.t FOR EACH ROW EXECUTE FUNCTION keep()`,
+		"CREATE RULE soft AS ON DELETE TO ds.t DO INSTEAD NOTHING",
+		"CREATE PUBLICATION some_columns FOR TABLE ds.t (a)",
+	} {
+		o := newOwned(t)
+		o.Load(desttest.Replace, "t", "SELECT 1 AS a")
+		o.exec(obstacle)
+		o.Load(desttest.Replace, "t", "SELECT 2 AS a")
+		o.want("SELECT a FROM ds.t", "(2)")
+	}
+}
+
+func TestATableWithNothingToKeepGetsItsNewColumnsInOrder(t *testing.T) {
+	o := newOwned(t)
+	o.Load(desttest.Append, "t", "SELECT 1 AS a, 2 AS gone")
+	o.Commit(anew(o.Package(desttest.Append, "t", "SELECT 3 AS first, 4 AS a")))
+	o.want("SELECT attnum, attname FROM pg_attribute WHERE attrelid = 'ds.t'::regclass AND attnum IN (1, 2)", "(1,first) (2,a)")
+}
+
+func TestAChildTableMayCascade(t *testing.T) {
+	o := newOwned(t)
+	o.Tracked = true
+	o.Load(desttest.Merge, desttest.Orders("1:a", "2:b")...)
+	o.exec(`ALTER TABLE ds.orders ADD UNIQUE (_dlt_id);
+		ALTER TABLE ds.orders__items ADD FOREIGN KEY (_dlt_parent_id) REFERENCES ds.orders (_dlt_id) ON DELETE CASCADE`)
+	unknown := o.ChangesAfter("orders__items", func() {
+		o.Load(desttest.Merge, desttest.Orders("1:c")...)
+		o.Commit(o.Deletion(2))
+	})
+	if o.ExpectOrders("1:c"); unknown != "" {
+		t.Error(unknown)
+	}
+}
+
+func TestASideTableKeepsNothingThatItsOwnerDropped(t *testing.T) {
+	for _, drop := range []string{"ALTER TABLE ds.t DROP secret", "DROP TABLE ds.t"} {
+		o := newOwned(t)
+		o.Tracked = true
+		for range 2 {
+			o.Load(desttest.Merge, "t", "SELECT 1 AS id, 'x' AS secret")
+		}
+		o.exec(drop)
+		o.Load(desttest.Append, "other", "SELECT 1 AS a")
+		o.want("SELECT table_name FROM information_schema.columns WHERE column_name = 'secret'", "")
+	}
+}
+
+func TestATypeThatIsChangedBackIsSiltsAgain(t *testing.T) {
+	o := newOwned(t)
+	o.Load(desttest.Append, "t", "SELECT 1::BIGINT AS a")
+	o.exec("ALTER TABLE ds.t ALTER a TYPE integer")
+	o.Load(desttest.Append, "t", "SELECT 2::INTEGER AS a")
+	o.exec("ALTER TABLE ds.t ALTER a TYPE bigint")
+	o.Commit(anew(o.Package(desttest.Append, "t", "SELECT 'text' AS a")))
+	o.want("SELECT a FROM ds.t", "(text)")
+}

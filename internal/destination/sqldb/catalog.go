@@ -141,20 +141,43 @@ func (c *Catalog) existing(described schema.Tables) schema.Tables {
 // stored schema is the work of the table's owner, and is marked as such.
 func (c *Catalog) reconcile(described *schema.Table, found schema.Column) schema.Column {
 	column, known := described.Column(found.Name)
-	// A load need not give a value where there is a default.
-	required := found.NotNull && !found.Is(defaultHint)
 	retyped := c.Dialect.Type(column) != found.Hints[spelledHint]
 	switch {
 	case described == nil:
 		column = column.With(schema.External, true)
-	case !known || retyped || required && !column.NotNull:
-		column = column.With(schema.Altered, true)
+	case !known:
+		column = column.With(schema.Added, true)
+	case column.Hints[ownTypeHint] == found.Hints[spelledHint]:
+		column = column.With(schema.Retyped, nil).With(ownTypeHint, nil)
+	case retyped && !column.Is(schema.Retyped) && !spelledByDlt(column, found):
+		column = column.With(schema.Retyped, true).With(ownTypeHint, c.Dialect.Type(column))
+	}
+	required := found.NotNull && !takesDefault(column, found)
+	if required && !column.NotNull {
+		column = column.With(schema.Required, true)
+	} else if !required && column.Is(schema.Required) {
+		column = column.With(schema.Required, nil)
 	}
 	column.Name, column.NotNull = found.Name, required
 	if retyped && (!column.SameType(found) || found.Type == schema.Text) {
 		column.Type, column.Precision, column.Scale, column.Naive = found.Type, found.Precision, found.Scale, found.Naive
 	}
 	return column
+}
+
+// ownTypeHint spells the type that silt had given a retyped column, which its owner may give it back.
+const ownTypeHint = "x-silt-own-type"
+
+// spelledByDlt reports whether dlt has a type of its own for a described column.
+func spelledByDlt(described, found schema.Column) bool {
+	hasPrecision := described.Precision > 0 && (described.Type == schema.Timestamp || described.Type == schema.Time)
+	return hasPrecision && described.SameType(found) || strings.HasPrefix(fmt.Sprint(found.Hints[spelledHint]), "numeric(156,78)") // wei
+}
+
+// takesDefault reports whether a column gets its default where a load has no values for it.
+// In one that silt made, a NULL is the source's.
+func takesDefault(column, found schema.Column) bool {
+	return found.Is(defaultHint) && (column.Is(schema.External) || column.Is(schema.Added))
 }
 
 // Table finds a data or bookkeeping table.

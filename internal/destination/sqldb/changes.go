@@ -72,7 +72,7 @@ func (s span) allKept(ctx context.Context, table string, commits []details) (boo
 		want += commit.Kept[table]
 	}
 	side := s.sideTable(table)
-	if !s.Has(side) || s.retyped(table) {
+	if !s.sideTableFits(table) {
 		return false, nil
 	}
 	if owns, err := s.Dialect.Owns(ctx, side); !owns {

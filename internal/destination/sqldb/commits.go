@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -101,6 +102,7 @@ func (c *Catalog) appendCommit(ctx context.Context, commit *details) error {
 		}
 		c.swept = now.Unix()
 	}
+	commit.ID, commit.Parent = rand.Text(), c.head.CommitID
 	summary := storedSummary{logFormat, c.head.After(&commit.Commit), c.swept}
 	return c.insert(ctx, commitsTable(), commit.Number, now, string(schema.SortedJSON(commit)), string(schema.SortedJSON(summary)))
 }

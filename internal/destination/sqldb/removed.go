@@ -61,22 +61,20 @@ func (g *target) keepRemoved(ctx context.Context, table string, m merge.Match, u
 	return copyRows(false)
 }
 
-// readySideTable gives a table a side table with its columns. It reports false if the role may not.
+// readySideTable gives a table a side table with its columns. It reports false if it cannot have one.
 func (w *writer) readySideTable(ctx context.Context, def *schema.Table) (bool, error) {
 	if _, done := w.commit.Kept[def.Name]; done {
 		return true, nil
+	}
+	if def.Has(commitColumn) || def.Has(leftColumn) {
+		return false, nil
 	}
 	side := w.sideTable(def.Name)
 	if w.Has(side) {
 		if owns, err := w.Dialect.Owns(ctx, side); !owns {
 			return false, err
 		}
-		if !w.retyped(def.Name) {
-			return true, w.widenSideTable(ctx, def)
-		}
-		if err := w.dropTable(ctx, side); err != nil {
-			return false, err
-		}
+		return true, w.widenSideTable(ctx, def)
 	}
 	if mayCreate, err := w.Dialect.Owns(ctx, ""); !mayCreate {
 		return false, err
@@ -89,12 +87,34 @@ func (w *writer) readySideTable(ctx context.Context, def *schema.Table) (bool, e
 	return true, w.Dialect.Created(ctx, side)
 }
 
-// retyped reports whether a column has another type in a table than in its side table.
-func (c *Catalog) retyped(table string) bool {
-	return slices.ContainsFunc(c.physical[c.sideTable(table)].Columns, func(kept schema.Column) bool {
-		found, exists := c.physical[table].Column(kept.Name)
-		return exists && found.Hints[spelledHint] != kept.Hints[spelledHint]
+// sideTableFits reports whether a table has every column of its side table, with the same type.
+func (c *Catalog) sideTableFits(table string) bool {
+	side := c.physical[c.sideTable(table)]
+	return side != nil && !slices.ContainsFunc(side.Columns, func(kept schema.Column) bool {
+		found, _ := c.physical[table].Column(kept.Name)
+		return kept.Name != commitColumn && kept.Name != leftColumn && found.Hints[spelledHint] != kept.Hints[spelledHint]
 	})
+}
+
+// dropStaleSideTables drops those whose tables their owner has dropped or altered. They would keep what the owner removed.
+func (c *Catalog) dropStaleSideTables(ctx context.Context) error {
+	fitting := map[string]bool{}
+	for table := range c.head.Tables {
+		fitting[c.sideTable(table)] = c.sideTableFits(table)
+	}
+	for _, name := range c.physical.Names() {
+		if !strings.HasPrefix(name, RemovedPrefix) || fitting[name] {
+			continue
+		}
+		owns, err := c.Dialect.Owns(ctx, name)
+		if owns {
+			err = c.dropTable(ctx, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *writer) widenSideTable(ctx context.Context, def *schema.Table) error {
@@ -119,12 +139,15 @@ func (w *writer) widenSideTable(ctx context.Context, def *schema.Table) error {
 	return w.Exec(ctx, strings.Join(statements, "; "))
 }
 
-// forgetRemoved empties or drops a side table, when its table is emptied or dropped.
+// forgetRemoved empties or drops a side table, when its table is emptied or made anew.
 func (w *writer) forgetRemoved(ctx context.Context, side string, drop bool) error {
+	if owns, err := w.Dialect.Owns(ctx, side); !owns {
+		return err
+	}
 	if drop {
 		return w.dropTable(ctx, side)
 	}
-	return w.cleanUp(ctx, side, "true")
+	return w.deleteRows(ctx, side, "true")
 }
 
 // expire deletes the removed rows that are older than the retention, and old entries of the commit log.
@@ -151,6 +174,9 @@ func (c *Catalog) expire(ctx context.Context, retention time.Duration) error {
 func (s Session) Optimize(ctx context.Context, options destination.OptimizeOptions) error {
 	c, err := s.Read(ctx, "")
 	if err != nil || options.DryRun {
+		return err
+	}
+	if err := c.dropStaleSideTables(ctx); err != nil {
 		return err
 	}
 	if options.Retain != nil {

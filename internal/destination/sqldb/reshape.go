@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,11 +19,11 @@ func (w *writer) reshape(ctx context.Context, t *load.Table, family *load.Family
 	name, stored := t.Name(), t.Stored
 	emptied := family.Fresh || family.Write.Disposition == load.Replace
 	if side := w.sideTable(name); emptied && w.Has(side) {
-		if err := w.forgetRemoved(ctx, side, t.Def == nil); err != nil {
+		if err := w.forgetRemoved(ctx, side, family.Fresh); err != nil {
 			return nil, err
 		}
 	}
-	if stored != nil && (t.Def == nil || family.Fresh && !w.staysInPlace(stored)) {
+	if stored != nil && (t.Def == nil || family.Fresh && !w.staysInPlace(t)) {
 		if err := w.dropTable(ctx, name); err != nil || t.Def == nil {
 			return nil, err
 		}
@@ -32,21 +33,43 @@ func (w *writer) reshape(ctx context.Context, t *load.Table, family *load.Family
 		ready := &load.Table{Def: t.Def, Files: t.Files}
 		return ready, w.create(ctx, ready)
 	}
-	if err := w.alter(ctx, t, family); err != nil {
-		return nil, err
-	}
+	steps := []func() error{func() error { return w.alter(ctx, t, family) }}
 	if emptied {
-		// Unlike TRUNCATE, this neither blocks other readers nor shows them an empty table.
-		if err := w.deleteRows(ctx, name, "true"); err != nil {
+		steps = append(steps, func() error { return w.Dialect.Empty(ctx, name, namesOf(family)) })
+	}
+	// Postgres then has no rows to convert. DuckDB cannot alter a table after it has deleted from it.
+	if w.Shared && family.Fresh {
+		slices.Reverse(steps)
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	return w.asLoaded(t)
 }
 
-// staysInPlace reports whether a table that is made anew must not be dropped.
-func (w *writer) staysInPlace(stored *schema.Table) bool {
-	return w.Shared || w.customized[stored.Name] || slices.ContainsFunc(stored.Columns, schema.Column.Protected)
+func namesOf(family *load.Family) (names []string) {
+	for _, t := range family.Tables {
+		names = append(names, t.Name())
+	}
+	return names
+}
+
+// staysInPlace reports whether a table that is made anew is emptied and altered, and not dropped.
+func (w *writer) staysInPlace(t *load.Table) bool {
+	if w.customized[t.Name()] || slices.ContainsFunc(t.Stored.Columns, schema.Column.TypeIsOwners) {
+		return true
+	}
+	kept := t.Def.Columns[:min(len(t.Stored.Columns), len(t.Def.Columns))]
+	sameColumns := slices.EqualFunc(t.Stored.Columns, kept, func(a, b schema.Column) bool { return a.Name == b.Name && a.SameType(b) })
+	return w.Shared && sameColumns
+}
+
+// anyValue spells a value of a column's type, for rows that are about to be deleted.
+func (w *writer) anyValue(c schema.Column) string {
+	value := cmp.Or(map[schema.Type]string{schema.Date: "2000-01-01", schema.Timestamp: "2000-01-01", schema.Time: "00:00"}[c.Type], "0")
+	return "CAST('" + value + "' AS " + w.Dialect.Type(c) + ")"
 }
 
 // alter gives a stored table its new columns. Only a table that is made anew loses columns or changes their types.
@@ -55,15 +78,15 @@ func (w *writer) alter(ctx context.Context, t *load.Table, family *load.Family) 
 	for _, c := range t.Def.Columns {
 		column := duck.Ident(c.Name)
 		before, exists := t.Stored.Column(c.Name)
-		retyped := exists && family.Fresh && !before.Protected() && w.Dialect.Type(before) != w.Dialect.Type(c)
+		retyped := exists && family.Fresh && !before.TypeIsOwners() && w.Dialect.Type(before) != w.Dialect.Type(c)
 		if !exists {
 			changes = append(changes, "ADD COLUMN "+column+" "+w.Dialect.Type(c))
 		}
-		if before.NotNull && (!c.NotNull || retyped) {
+		if before.NotNull && !c.NotNull {
 			changes = append(changes, "ALTER COLUMN "+column+" DROP NOT NULL")
 		}
 		if retyped {
-			changes = append(changes, "ALTER COLUMN "+column+" TYPE "+w.Dialect.Type(c)+" USING NULL")
+			changes = append(changes, "ALTER COLUMN "+column+" TYPE "+w.Dialect.Type(c)+" USING "+w.anyValue(c))
 		}
 	}
 	for _, name := range t.Stored.Names() {
@@ -96,16 +119,17 @@ func (w *writer) asLoaded(t *load.Table) (*load.Table, error) {
 	var given map[string]bool
 	for _, c := range t.Def.Columns {
 		found, _ := w.physical[def.Name].Column(c.Name)
-		if found.Is(defaultHint) && given == nil {
+		defaulted := takesDefault(c, found)
+		if defaulted && given == nil {
 			var err error
 			if given, err = columnsOf(t.Files); err != nil {
 				return nil, err
 			}
 		}
-		if found.Is(defaultHint) && !given[c.Name] {
+		if defaulted && !given[c.Name] {
 			continue
 		}
-		if spelled := found.Hints[spelledHint]; c.Protected() && spelled != w.Dialect.Type(c) {
+		if spelled := found.Hints[spelledHint]; c.TypeIsOwners() && spelled != w.Dialect.Type(c) {
 			c = c.With(StoredAs, spelled)
 		}
 		def.Set(c)

@@ -5,8 +5,10 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"fmt"
 
 	"silt/internal/destination"
+	"silt/internal/fault"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -49,8 +51,10 @@ type Definer interface {
 	Created(ctx context.Context, table string) error
 	// BeforeAltering is called before a table is altered or dropped, with the columns that it is to lose.
 	BeforeAltering(ctx context.Context, table string, dropped []string) error
-	// BeforeRemoving is called before rows of a table are deleted or updated.
-	BeforeRemoving(ctx context.Context, table string) error
+	// BeforeRemoving is called before rows of a table are deleted or updated. The commit looks after the tables of its family too.
+	BeforeRemoving(ctx context.Context, table string, family []string) error
+	// Empty deletes all rows of such a table.
+	Empty(ctx context.Context, table string, family []string) error
 	// AllowRepeatedIDs lifts what Finish may have imposed on _dlt_id.
 	AllowRepeatedIDs(ctx context.Context, t *load.Table) error
 }
@@ -69,13 +73,19 @@ type Loader interface {
 // database, where that is not the type which the load's files have.
 const StoredAs = "stored as"
 
+// CannotHold is the error for a value that its column's type in the database would change.
+func CannotHold(column, stored, value string) error {
+	return fault.WithHint(fmt.Errorf("column %s is %s in the database, which cannot hold %.100s", column, stored, value),
+		"silt keeps a type that the table's owner has set. Cast the value to it yourself, or alter the column to a type that holds it.")
+}
+
 // Session is a connection on which the caller has begun a transaction.
 type Session struct {
 	Conn       *sql.Conn
 	Dialect    Dialect
 	Properties destination.Properties
 	// Shared says that others may read during a commit. A table that is made
-	// anew is then emptied and altered, since they would find a new one empty.
+	// anew with the same columns is then emptied, since they would find a new one empty.
 	Shared bool
 }
 

@@ -42,7 +42,7 @@ func (g *target) Update(ctx context.Context, t *load.Table, m merge.Match, colum
 }
 
 func (g *target) remove(ctx context.Context, table, statement string) error {
-	if err := g.Dialect.BeforeRemoving(ctx, table); err != nil {
+	if err := g.Dialect.BeforeRemoving(ctx, table, namesOf(g.family)); err != nil {
 		return err
 	}
 	rows, err := g.change(ctx, statement)

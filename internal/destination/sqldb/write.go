@@ -42,6 +42,9 @@ func (s Session) Write(ctx context.Context, pkg *load.Package) error {
 	if err := c.createBookkeeping(ctx); err != nil {
 		return err
 	}
+	if err := c.dropStaleSideTables(ctx); err != nil {
+		return err
+	}
 	for _, family := range plan.Families {
 		if err := w.writeFamily(ctx, family); err != nil {
 			return err
@@ -117,7 +120,7 @@ func (g *target) write(ctx context.Context, family *load.Family) error {
 
 // deleteRows deletes the rows of a table that meet a condition.
 func (c *Catalog) deleteRows(ctx context.Context, table, condition string) error {
-	if err := c.Dialect.BeforeRemoving(ctx, table); err != nil {
+	if err := c.Dialect.BeforeRemoving(ctx, table, nil); err != nil {
 		return err
 	}
 	return c.Exec(ctx, "DELETE FROM "+c.Dialect.Name(table)+" WHERE "+condition)
