@@ -161,6 +161,6 @@ func protect(stored, def *schema.Table) {
 		for _, hint := range schema.OwnerHints {
 			c = c.With(hint, before.Hints[hint])
 		}
-		def.Set(c)
+		def.Set(c.With(schema.OwnType, before.Hints[schema.OwnType]))
 	}
 }

@@ -90,6 +90,9 @@ const (
 // OwnerHints lists those hints.
 var OwnerHints = []string{External, Added, Retyped, Required}
 
+// OwnType is the hint that spells the type silt had given a retyped column, which its owner may give it back.
+const OwnType = "x-silt-own-type"
+
 // Protected reports whether silt must never drop the column or lift its NOT NULL.
 func (c Column) Protected() bool { return slices.ContainsFunc(OwnerHints, c.Is) }
 

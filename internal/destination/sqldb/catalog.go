@@ -147,10 +147,10 @@ func (c *Catalog) reconcile(described *schema.Table, found schema.Column) schema
 		column = column.With(schema.External, true)
 	case !known:
 		column = column.With(schema.Added, true)
-	case column.Hints[ownTypeHint] == found.Hints[spelledHint]:
-		column = column.With(schema.Retyped, nil).With(ownTypeHint, nil)
+	case column.Hints[schema.OwnType] == found.Hints[spelledHint]:
+		column = column.With(schema.Retyped, nil).With(schema.OwnType, nil)
 	case retyped && !column.Is(schema.Retyped) && !spelledByDlt(column, found):
-		column = column.With(schema.Retyped, true).With(ownTypeHint, c.Dialect.Type(column))
+		column = column.With(schema.Retyped, true).With(schema.OwnType, c.Dialect.Type(column))
 	}
 	required := found.NotNull && !takesDefault(column, found)
 	if required && !column.NotNull {
@@ -164,9 +164,6 @@ func (c *Catalog) reconcile(described *schema.Table, found schema.Column) schema
 	}
 	return column
 }
-
-// ownTypeHint spells the type that silt had given a retyped column, which its owner may give it back.
-const ownTypeHint = "x-silt-own-type"
 
 // spelledByDlt reports whether dlt has a type of its own for a described column.
 func spelledByDlt(described, found schema.Column) bool {
