@@ -115,6 +115,11 @@ func (s *Session) rules(ctx context.Context, p *parcel, sh *shape, check *manife
 		}
 		written = "FROM (" + written + ") WHERE " + schema.LoadID + " = " + duck.Literal(p.pkg.ID)
 	}
+	if sh.edit != nil { // it stands for a replace, which would write every row
+		if written, err = s.after(ctx, p, sh); err != nil {
+			return nil, err
+		}
+	}
 	where := func(name, condition string) {
 		rules = append(rules, rule{name, "SELECT * EXCLUDE (" + schema.LoadID + ", " + schema.ID + ") FROM (" + sh.withUntyped(written) + ") WHERE " + condition})
 	}

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,6 +32,16 @@ type parcel struct {
 	shapes []*shape
 	pkg    *load.Package
 	local  bool // its rows are wanted here, not committed
+	empty  bool // it would change nothing
+}
+
+// outputs yields the shapes of the output tables, without those of their partial results.
+func (p *parcel) outputs(yield func(int, *shape) bool) {
+	for i, sh := range p.shapes {
+		if !sh.isPartial && !yield(i, sh) {
+			return
+		}
+	}
 }
 
 // Flushed is a load that has been committed to an output dataset.
@@ -50,6 +61,12 @@ type FlushedTable struct {
 	Rows        int64    `json:"rows"`
 	Created     bool     `json:"created"`
 	NewColumns  []string `json:"new_columns,omitempty"`
+	// Method and Reason say how a table that states no write_disposition was brought up to date.
+	Method string `json:"method,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// InPlace says that its other rows stayed: Rows came, and Removed left.
+	InPlace bool  `json:"in_place,omitempty"`
+	Removed int64 `json:"removed_rows,omitempty"`
 }
 
 // StepError is a failure while the rows of a step were read.
@@ -75,6 +92,7 @@ func (s *Session) Prepare(ctx context.Context, results map[string]*Result, need 
 	if err != nil {
 		return nil, err
 	}
+	s.checked = nil
 	flush := &Flush{dir: dir, files: map[string][]string{}}
 	for _, target := range s.plan.Targets {
 		p, err := s.parcel(ctx, target, results)
@@ -108,11 +126,15 @@ func (s *Session) parcel(ctx context.Context, target Target, results map[string]
 		if config.WriteDisposition.Disposition == "skip" {
 			continue
 		}
-		sh, err := s.shape(ctx, p, config, results[strings.ToLower(config.Name)])
+		step := strings.ToLower(config.Name)
+		sh, err := s.shape(ctx, p, config, cmp.Or(target.Results[step], results[step]))
+		if err == nil {
+			p.shapes = append(p.shapes, sh)
+			err = s.addPartials(ctx, p, sh)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("output %s.%s: %w", out.name, out.table(config), err)
 		}
-		p.shapes = append(p.shapes, sh)
 	}
 	return p, nil
 }
@@ -145,7 +167,8 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 	// History cannot be computed again, so only --full-refresh starts it over.
 	history := holds == holdsHistory && was != nil && was.Holds == holdsHistory && !p.target.Forced
 	sh.anew = p.target.Rebuild != "" && other == "" && sh.stored != nil && !history
-	sh.idle = history && !p.target.Fresh && sh.write.Disposition == load.Append
+	nothingNew := !p.target.Fresh && p.target.Rebuild == "" && result.Flow.Incremental
+	sh.idle = nothingNew || history && !p.target.Fresh && sh.write.Disposition == load.Append
 	if err := s.describe(ctx, out, sh); err != nil {
 		return nil, err
 	}
@@ -153,6 +176,10 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 		sh.anew = other == ""
 	}
 	sh.def.Props[madeByKey] = s.writer()
+	sh.def.Props[maintainedKey] = true
+	if !sh.isMaintained() {
+		delete(sh.def.Props, maintainedKey)
+	}
 	return sh, nil
 }
 
@@ -164,7 +191,11 @@ func (s *Session) writeAll(ctx context.Context, flush *Flush) error {
 			group.Go(func() error {
 				task := s.Env.Progress.Start(sh.def.Name, 0)
 				defer task.Done()
-				if err := s.write(ctx, flush.dir, p, sh); err != nil {
+				if sh.upkeep().Update != nil {
+					if err := s.update(ctx, flush.dir, p, sh); err != nil {
+						return &UpdateError{p.target.Output, sh.step().Name, err}
+					}
+				} else if err := s.write(ctx, flush.dir, p, sh); err != nil {
 					return &StepError{sh.step().Name, fmt.Errorf("output %s.%s: %w", p.out.name, sh.def.Name, err)}
 				}
 				task.Add((&load.Table{Files: sh.files}).Rows(), 0)
@@ -188,6 +219,13 @@ func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (
 		if err := remote.Fetch(ctx, p.out.config); err != nil {
 			return err
 		}
+	}
+	if was := p.out.ledger.Outputs[sh.def.Name]; was != nil && was.Rows <= comparedRows && s.canEdit(p, sh) {
+		rows, err := s.compareWhole(ctx, dir, p, sh)
+		if err != nil || rows == "" {
+			return err
+		}
+		sh.computed = rows
 	}
 	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID, s.plan.ActiveLoads() > 1 || !sh.result.Flow.Incremental), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
 	if err != nil || !sh.needsIDs() {
@@ -216,15 +254,22 @@ func (s *Session) Commit(ctx context.Context, flush *Flush) (flushed []Flushed, 
 		return nil, err
 	}
 	for _, p := range flush.parcels {
+		if p.empty {
+			continue
+		}
 		if err := p.out.dataset.Commit(ctx, p.pkg); err != nil {
 			return flushed, fmt.Errorf("output %s: %w", p.out.name, err)
 		}
 		done := Flushed{Output: p.target.Output, Dataset: p.out.name, LoadID: p.pkg.ID, Loads: s.plan.ActiveLoads(), Rebuild: p.target.Rebuild}
-		for _, sh := range p.shapes {
+		for _, sh := range p.outputs {
 			table := FlushedTable{Name: sh.def.Name, Rows: (&load.Table{Files: sh.files}).Rows(), Created: sh.stored == nil && !sh.result.Nothing}
 			table.Disposition, _ = sh.def.Props["write_disposition"].(string)
 			if sh.stored != nil {
 				table.NewColumns = slices.DeleteFunc(sh.def.Names(), sh.stored.Has)
+			}
+			table.Method, table.Reason = sh.upkeep().Method, sh.upkeep().Reason
+			if sh.edit != nil {
+				table.InPlace, table.Removed = true, sh.edit.removed
 			}
 			done.Tables = append(done.Tables, table)
 		}

@@ -85,7 +85,7 @@ func (in *input) listTables(own string) {
 	wanted := in.config.Tables
 	if len(wanted) == 0 {
 		for _, name := range in.head.Tables.Names() {
-			if in.head.Tables[name].Parent == "" && name != processedTable && !lists(in.head.Schemas[own], name) {
+			if in.head.Tables[name].Parent == "" && name != processedTable && !strings.HasPrefix(name, partialPrefix) && !lists(in.head.Schemas[own], name) {
 				wanted = append(wanted, &manifest.InputTable{Name: name})
 			}
 		}

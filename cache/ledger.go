@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"silt/internal/destination"
+	"silt/internal/lineage"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -16,8 +17,9 @@ const ledgerKey = "silt_transformation"
 // committed with them, so it is never ahead of them or behind.
 type ledger struct {
 	Inputs  map[string]progress `json:"inputs"`
-	Outputs map[string]*account `json:"outputs"` // by table
-	Reads   map[string]read     `json:"reads"`   // the tables read as new.*, by their name in the cache
+	Outputs map[string]*account `json:"outputs"`          // by table
+	Reads   map[string]read     `json:"reads"`            // the tables read as new.*, by their name in the cache
+	Tables  map[string]basis    `json:"tables,omitempty"` // those read as input.*
 }
 
 // progress says how far an input has been processed, so that a run need not
@@ -48,6 +50,13 @@ type account struct {
 	// Lookups counts the rows of the input.* tables that appended rows were
 	// computed with. When one changes, those rows are out of date.
 	Lookups map[string]int64 `json:"lookups,omitempty"`
+
+	Whole   []string          `json:"whole,omitempty"` // the tables read as input.*
+	Outside lineage.Outside   `json:"outside,omitzero"`
+	Files   map[string]string `json:"files,omitempty"` // the fingerprints of Outside.Files
+	// These are for a table that is kept up to date from changes.
+	Signature string `json:"signature,omitempty"`
+	Rows      int64  `json:"rows,omitempty"`
 }
 
 type read struct {

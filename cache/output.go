@@ -17,11 +17,12 @@ import (
 
 type output struct {
 	opened
-	config *manifest.CacheOutput
-	head   *destination.Head
-	ledger ledger
-	naming schema.Naming
-	lacks  map[*input]newLoads
+	config  *manifest.CacheOutput
+	head    *destination.Head
+	ledger  ledger
+	naming  schema.Naming
+	lacks   map[*input]newLoads
+	changes map[*Table]Changes
 }
 
 // writer is the name of the pipeline and of the schema that flushes are stored under.
@@ -50,7 +51,7 @@ func (s *Session) openOutputs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("output %s: %w", config.Dataset, err)
 		}
-		out := &output{name: config.Dataset, dataset: dataset, config: config, lacks: map[*input]newLoads{}}
+		out := &output{name: config.Dataset, dataset: dataset, config: config, lacks: map[*input]newLoads{}, changes: map[*Table]Changes{}}
 		out.naming.MaxLength = dataset.Properties().MaxIdentifier
 		if out.head, err = dataset.Head(ctx, s.writer()); err == nil {
 			err = json.Unmarshal(schema.SortedJSON(out.head.State.Get(ledgerKey)), &out.ledger)

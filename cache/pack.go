@@ -15,16 +15,15 @@ import (
 // pack completes a parcel's package with its families and the new ledger.
 func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error) {
 	for _, sh := range p.shapes {
-		if len(sh.files) > 0 && !sh.remote {
+		if len(sh.files) > 0 && !sh.remote && !sh.isPartial && sh.edit == nil {
 			flush.files[sh.step().Name] = load.Paths(sh.files)
 		}
-		if !sh.result.Nothing || sh.anew || sh.stored != nil && sh.write.Disposition == load.Replace {
-			family := &load.Family{Write: sh.write, Fresh: sh.anew, Tables: []*load.Table{{Def: sh.def, Files: sh.files}}}
-			if sh.result.Nothing && sh.anew {
-				family.Write = load.Write{Disposition: load.Drop}
-			}
+		if family := sh.family(); family != nil {
 			p.pkg.Families = append(p.pkg.Families, family)
 		}
+	}
+	for _, def := range s.unusedPartials(p) {
+		p.pkg.Families = append(p.pkg.Families, &load.Family{Write: load.Write{Disposition: load.Drop}, Tables: []*load.Table{{Def: def}}})
 	}
 	if err := s.packProcessed(ctx, flush, p); err != nil {
 		return err
@@ -33,8 +32,57 @@ func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error)
 	if err != nil {
 		return err
 	}
+	p.empty = p.target.Stale != "" && len(p.pkg.Families) == 0 && next.sameResults(p.out.ledger)
 	p.pkg.State, err = s.stateWith(p.out, next, p.pkg.ID)
 	return err
+}
+
+// family returns what a package must hold for a shape, or nil if that is nothing.
+func (sh *shape) family() *load.Family {
+	switch {
+	case sh.edit != nil:
+		return sh.edit.family(sh)
+	case sh.idle && !sh.anew:
+		return nil
+	case sh.result.Nothing && !sh.anew && (sh.stored == nil || sh.write.Disposition != load.Replace):
+		return nil
+	}
+	family := &load.Family{Write: sh.write, Fresh: sh.anew, Tables: []*load.Table{{Def: sh.def, Files: sh.files}}}
+	if sh.result.Nothing && sh.anew {
+		family.Write = load.Write{Disposition: load.Drop}
+	}
+	return family
+}
+
+// sameResults reports whether two ledgers differ in nothing that would start a run.
+func (l ledger) sameResults(other ledger) bool {
+	sameLog := func(a, b basis) bool { return a.Version.Log == b.Version.Log }
+	return Fingerprint(l.Outputs) == Fingerprint(other.Outputs) && maps.EqualFunc(l.Tables, other.Tables, sameLog)
+}
+
+// noteUpkeep records what a later run needs in order to tell whether a table is out of date, and by how much.
+func (s *Session) noteUpkeep(ctx context.Context, p *parcel, sh *shape, next *ledger) error {
+	now, f := next.Outputs[sh.def.Name], sh.result.Flow
+	now.Whole, now.Outside, now.Files, now.Signature = f.Whole, f.Outside, map[string]string{}, sh.upkeep().Signature
+	for _, pattern := range f.Outside.Files {
+		now.Files[pattern] = s.fingerprintFiles(pattern)
+	}
+	if sh.isMaintained() {
+		now.Rows = (&load.Table{Files: sh.files}).Rows()
+	}
+	if sh.edit != nil {
+		now.Rows += p.out.ledger.Outputs[sh.def.Name].Rows - (&load.Table{Files: sh.edit.files}).Rows()
+	}
+	for _, name := range f.Whole {
+		// The separate stages may have read an older version than the one that this session sees.
+		if t := s.find(ctx, name); t != nil && !f.Incremental && s.mode == InMemory {
+			basis, err := s.basisOf(ctx, t)
+			if next.Tables[name] = basis; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // packProcessed adds the active loads to processed_load_ids, which the dataset's transformations share.
@@ -65,7 +113,7 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 
 func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 	before, continues := p.out.ledger, p.target.Rebuild == ""
-	next := ledger{Inputs: map[string]progress{}, Outputs: map[string]*account{}, Reads: map[string]read{}}
+	next := ledger{Inputs: map[string]progress{}, Outputs: map[string]*account{}, Reads: map[string]read{}, Tables: map[string]basis{}}
 	if continues {
 		maps.Copy(next.Inputs, before.Inputs)
 	}
@@ -76,13 +124,16 @@ func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 			next.Inputs[in.name] = reached
 		}
 	}
-	for _, sh := range p.shapes {
+	for _, sh := range p.outputs {
 		f := sh.result.Flow
 		if was := before.Outputs[sh.def.Name]; was != nil && continues && was.unchanged(f) {
 			f = lineage.Flow{Sources: was.Sources, New: was.New, Whole: slices.Collect(maps.Keys(was.Lookups))}.With(f) // code may not read the same on every run
 		}
 		now := &account{Config: configOf(sh.config), Sources: f.Sources, Holds: s.holds(ctx, sh.write, sh.result.Flow), New: f.New, Lookups: map[string]int64{}}
 		next.Outputs[sh.def.Name] = now
+		if err := s.noteUpkeep(ctx, p, sh, &next); err != nil {
+			return next, err
+		}
 		for _, name := range f.New {
 			t := s.find(ctx, name)
 			if _, done := next.Reads[name]; done || t == nil {

@@ -24,6 +24,8 @@ type Plan struct {
 	Reached map[string]progress // how far each input is processed after the pass
 	Targets []Target
 	More    bool // other output datasets need a pass of their own
+	// External says that an input has a table of another program, which has rows without any load.
+	External bool `json:",omitempty"`
 }
 
 // Target is an output dataset that a plan writes to.
@@ -34,6 +36,10 @@ type Target struct {
 	Rebuild string // why its tables are made again; empty if they are not
 	Forced  bool   // by --full-refresh, whatever is lost
 	Fresh   bool   // it lacks some load
+	// Stale says why it is written although it lacks no load and is not rebuilt.
+	Stale string `json:",omitempty"`
+	// Results stand in for those of the steps, for this target alone.
+	Results map[string]*Result `json:"-"`
 }
 
 // ActiveLoads counts the loads in new.*.
@@ -51,7 +57,7 @@ func (p *Plan) NoData() bool {
 			return false
 		}
 	}
-	return p.Loads != nil
+	return p.Loads != nil && !p.External
 }
 
 // Plan decides what the session's new.* holds. If there are outputs and the plan
@@ -77,7 +83,7 @@ func (s *Session) Plan(ctx context.Context, req Request) (*Plan, error) {
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("output %s: %w", out.name, err)
-		case target.Rebuild == "" && !target.Fresh:
+		case target.Rebuild == "" && !target.Fresh && target.Stale == "":
 		case plan.Active == nil || maps.EqualFunc(plan.Active, active, slices.Equal):
 			plan.Active, plan.Targets = active, append(plan.Targets, target)
 		default:
@@ -92,7 +98,7 @@ func (s *Session) begin(ctx context.Context) (*Plan, error) {
 	if err := s.openInputs(ctx); err != nil {
 		return nil, err
 	}
-	s.plan = &Plan{Reached: map[string]progress{}}
+	s.plan = &Plan{Reached: map[string]progress{}, External: s.readsExternal()}
 	for _, in := range s.inputs {
 		s.plan.Reached[in.name] = progress{At: &in.at, Skipped: in.skipped}
 	}
@@ -152,6 +158,11 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 		}
 		t.Fresh = t.Fresh || len(pending[in.name]) > 0
 	}
+	if !t.Fresh {
+		if t.Stale, err = s.stale(ctx, out); err != nil {
+			return t, nil, err
+		}
+	}
 	if t.Base == "" {
 		return t, pending, nil
 	}
@@ -160,7 +171,7 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 	if !req.Keep {
 		t.Rebuild = cmp.Or(s.recreated(ctx, out, false), s.change(ctx, out, req.Steps), t.Rebuild)
 	}
-	if t.Rebuild == "" && t.Fresh && !req.Keep {
+	if t.Rebuild == "" && !req.Keep {
 		if t.Rebuild, err = s.staleLookup(ctx, out, pending); err != nil {
 			return t, nil, err
 		}

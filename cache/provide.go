@@ -35,7 +35,7 @@ func (s *Session) Flow(ctx context.Context, ref lineage.Ref) (lineage.Flow, erro
 	if err != nil {
 		return lineage.Flow{}, err
 	}
-	f := lineage.Flow{Sources: map[string]string{inputSource + t.Name: t.fingerprint()}}
+	f := lineage.Flow{Sources: map[string]string{inputSource + t.Name: t.fingerprint()}, Outside: s.outsideOfCondition(ctx, t.anyCondition())}
 	if ref.Schema == lineage.Input {
 		f.Whole = []string{t.Name}
 		return f, nil
@@ -55,6 +55,12 @@ func (s *Session) LoadsOf(t *Table, under string) []string {
 	loads := s.plan.Loads[t.Dataset]
 	if under == lineage.New {
 		loads = s.plan.Active[t.Dataset]
+		// To a reader, each flush replaces such a table, whatever rows it has left in place.
+		if writer, _ := t.Root().Props[madeByKey].(string); t.Root().Props[maintainedKey] != nil {
+			if slices.Contains(loads, t.input.head.Pipelines[writer].LoadID) {
+				return nil
+			}
+		}
 	} else if s.plan.Loads == nil {
 		return nil
 	}

@@ -86,6 +86,9 @@ func (s *Session) staleLookup(ctx context.Context, out *output, pending map[stri
 		if was == nil || config.WriteDisposition.Disposition != "" {
 			continue
 		}
+		if file := s.changedFile(was); file != "" && len(was.New) > 0 {
+			return fmt.Sprintf("%s has changed, and %s reads it without stating a write_disposition", file, out.table(config)), nil
+		}
 		for _, name := range slices.Sorted(maps.Keys(was.Lookups)) {
 			t := s.find(ctx, name)
 			if t == nil || len(pending[t.Dataset]) == 0 {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
 
@@ -50,14 +51,16 @@ type Session struct {
 	checked        []Checked
 	behind         bool // a Replay leaves out loads that the inputs have
 
-	providing singleflight.Group
-	mu        sync.Mutex
-	defined   map[lineage.Ref]bool // true if its rows are stored
+	providing    singleflight.Group
+	mu           sync.Mutex
+	defined      map[lineage.Ref]bool // true if its rows are stored
+	files        map[string]string    // the fingerprint of each path or glob
+	materialized atomic.Int64
 }
 
 // Open starts a session for a transformation, whose name may be empty. It reads no dataset yet.
 func (c *Cache) Open(ctx context.Context, mode Mode, transformation string) (*Session, error) {
-	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]bool{}}
+	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]bool{}, files: map[string]string{}}
 	s.work = filepath.Join(c.dir(), load.FileName("work", "tmp"))
 	if err := s.connect(ctx); err != nil {
 		return nil, err

@@ -66,12 +66,16 @@ func (s *Session) after(ctx context.Context, p *parcel, sh *shape) (string, erro
 	if sh.remote {
 		return "", fmt.Errorf("table %s is written by another engine, so a query cannot see it; give it a check of its own", sh.def.Name)
 	}
-	if sh.stored == nil || sh.anew || w.Disposition == load.Replace || w.Disposition == load.SCD2 && len(w.MergeKey) == 0 {
+	replaces := w.Disposition == load.Replace || w.Disposition == load.SCD2 && len(w.MergeKey) == 0
+	if sh.stored == nil || sh.anew || replaces && sh.edit == nil && !sh.idle {
 		return sh.settle(incoming), nil
 	}
 	stored, err := s.read(ctx, p.out, sh.def.Name)
 	if err != nil {
 		return "", err
+	}
+	if sh.edit != nil {
+		stored = sh.edit.remaining(stored)
 	}
 	if w.Fold != nil {
 		return sh.settle("(" + stored + ") UNION ALL BY NAME (" + incoming + ")"), nil

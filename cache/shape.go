@@ -24,6 +24,7 @@ type Result struct {
 	Untyped []string // columns that had no value to tell their type by
 	Nothing bool     // it gave neither rows nor columns, and is not defined
 	Remote  Remote   `json:"-"` // set if another engine has it instead
+	Upkeep  *Upkeep  `json:"-"`
 }
 
 // Remote is a result that another engine computes.
@@ -49,6 +50,25 @@ type shape struct {
 	def    *schema.Table
 	from   map[string]duck.Described // the result's column for each of def's
 	files  []load.File
+
+	edit      *edit  // set if stored rows stay, though the table is not appended to or merged
+	computed  string // a SELECT of the result, once that has been computed
+	isPartial bool
+}
+
+func (sh *shape) upkeep() *Upkeep { return cmp.Or(sh.result.Upkeep, &Upkeep{}) }
+
+// isMaintained reports whether the table is to equal its step's result, in whichever way is cheapest.
+func (sh *shape) isMaintained() bool {
+	return sh.result.Upkeep != nil && sh.write.Disposition == load.Replace && !sh.result.Ordered && sh.result.Remote == nil
+}
+
+// rows is the relation that has the result.
+func (sh *shape) rows() string {
+	if rows := cmp.Or(sh.computed, sh.upkeep().Rows); rows != "" {
+		return "(" + rows + ")"
+	}
+	return sh.step().SQL()
 }
 
 func (sh *shape) step() lineage.Ref { return lineage.Ref{Name: strings.ToLower(sh.config.Name)} }
@@ -119,10 +139,10 @@ func (s *Session) holds(ctx context.Context, w load.Write, f lineage.Flow) holdi
 
 // describe works out the table's definition from the result's columns.
 func (s *Session) describe(ctx context.Context, out *output, sh *shape) (err error) {
-	var columns []duck.Described
+	columns := sh.upkeep().Columns
 	if sh.result.Remote != nil {
 		columns = sh.result.Remote.Columns()
-	} else if !sh.result.Nothing {
+	} else if !sh.result.Nothing && columns == nil {
 		if columns, err = s.DB.Describe(ctx, "FROM "+sh.step().SQL()); err != nil {
 			return err
 		}

@@ -19,7 +19,9 @@ type Table struct {
 	Parent  *Table // of a child table whose parent the cache offers too
 	Subset  manifest.InputTable
 
-	input *input
+	input    *input
+	followed []string // the columns whose changes outputs follow
+	basis    *basis
 }
 
 // Root is the table whose load ids this one follows.
@@ -65,6 +67,14 @@ func (t *Table) condition() string {
 		return ""
 	}
 	return t.Parent.condition() + t.Subset.Where
+}
+
+// anyCondition joins the conditions of the table and its parents, to be parsed and not run.
+func (t *Table) anyCondition() string {
+	if !t.Filtered() {
+		return ""
+	}
+	return "(\n" + cmp.Or(t.Subset.Where, "true") + "\n) AND " + cmp.Or(t.Parent.anyCondition(), "true")
 }
 
 // scan spells every stored row of some loads. Asking again fetches nothing again.

@@ -31,9 +31,9 @@ func (sh *shape) query(loadID string, severalLoads bool) string {
 	query := "SELECT " + duck.List(columns, func(c schema.Column) string { return sh.value(c, loadID) + " AS " + duck.Ident(c.Name) })
 	if from, ok := sh.from[schema.LoadID]; ok && severalLoads && sh.write.Disposition.Merges() && !sh.result.Ordered {
 		// Of two rows with one key the later wins, and a step need not keep the order of loads.
-		return query + " FROM (SELECT *, row_number() OVER () AS _silt_row FROM " + sh.step().SQL() + ") AS step ORDER BY step." + duck.Ident(from.Name) + ", _silt_row"
+		return query + " FROM (SELECT *, row_number() OVER () AS _silt_row FROM " + sh.rows() + ") AS step ORDER BY step." + duck.Ident(from.Name) + ", _silt_row"
 	}
-	return query + " FROM " + sh.step().SQL() + " AS step"
+	return query + " FROM " + sh.rows() + " AS step"
 }
 
 func (sh *shape) value(c schema.Column, loadID string) string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"silt/internal/duck"
+	"silt/internal/load"
 	"silt/transformations"
 )
 
@@ -48,4 +49,60 @@ func BenchmarkTwentyMillionRows(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(alone), "x-duckdb")
 		})
 	}
+}
+
+// BenchmarkMaintenance adds 10,000 orders and updates or deletes 2,000 recent ones before each run. Run it with -benchtime 3x.
+func BenchmarkMaintenance(b *testing.B) {
+	for _, kind := range [][2]string{{"delta", onDelta}, {"duckdb", onDuckDB}} {
+		for _, size := range []int{2_000_000, 20_000_000} {
+			b.Run(fmt.Sprint(kind[0], "/", size), func(b *testing.B) {
+				p := newShop(b, kind[1], size)
+				timed := func(prepare, run func()) func(*testing.B) {
+					return func(b *testing.B) {
+						for p.tb = b; b.Loop(); run() {
+							b.StopTimer()
+							prepare()
+							p.must(os.RemoveAll(filepath.Join(p.root, ".silt")))
+							b.StartTimer()
+						}
+					}
+				}
+				p.run()
+				b.Run("small change", timed(func() {
+					p.mergeOrders(size-2000, size+10_000, "i < "+fmt.Sprint(size)+" AND i % 4 = 0")
+					size += 10_000
+				}, func() { p.run() }))
+				b.Run("half changed", timed(func() { p.mergeOrders(size/2, size, "false") }, func() { p.run() }))
+				b.Run("full refresh", timed(func() {}, p.refresh))
+			})
+		}
+	}
+}
+
+func newShop(b *testing.B, destination string, orders int) *project {
+	p := newProject(b, "{by_day: by_day, by_customer: by_customer, joined: joined, by_region: by_region, buyers: buyers, top: top}",
+		"by_day.sql", "SELECT day, sum(cents) AS revenue, avg(cents) AS mean FROM input.orders GROUP BY ALL",
+		"by_customer.sql", "SELECT customer, sum(cents) AS revenue, avg(cents) AS mean FROM input.orders GROUP BY ALL",
+		"joined.sql", "SELECT o.id, o.day, o.cents, c.region FROM input.orders o JOIN input.customers c ON c.id = o.customer",
+		"by_region.sql", "SELECT day, region, sum(cents) AS revenue FROM joined GROUP BY ALL",
+		"buyers.sql", "SELECT day, count(DISTINCT customer) AS buyers, max(cents) AS largest FROM input.orders GROUP BY ALL",
+		"top.sql", "SELECT day, id, cents FROM input.orders QUALIFY row_number() OVER (PARTITION BY day ORDER BY cents DESC, id) <= 3")
+	p.input, p.output = destination, destination
+	p.load("customers", "SELECT i AS id, 'region ' || i % 20 AS region FROM range(100000) AS t(i)")
+	const perLoad = 1_000_000
+	for from := 0; from < orders; from += perLoad {
+		p.load("orders", shopOrders(from, from+perLoad, "false"))
+	}
+	return p
+}
+
+// shopOrders spells orders in time order, 20,000 a day.
+func shopOrders(from, to int, gone string) string {
+	return fmt.Sprintf(`SELECT i AS id, (hash(i) %% 100000)::BIGINT AS customer, DATE '2020-01-01' + (i // 20000)::INTEGER AS day,
+		(random() * 10000)::BIGINT AS cents, %s AS gone, left(to_base64(uuid()::BLOB), 14) AS _dlt_id FROM range(%d, %d) AS t(i)`, gone, from, to)
+}
+
+func (p *project) mergeOrders(from, to int, gone string) {
+	write := load.Write{Disposition: load.DeleteInsert, PrimaryKey: []string{"id"}, HardDelete: "gone"}
+	p.loadAs(load.NewID(p.last), write, "orders", shopOrders(from, to, gone))
 }

@@ -18,6 +18,7 @@ import (
 	"silt/cache"
 	"silt/internal/fault"
 	"silt/internal/lineage"
+	"silt/transformations/internal/plan"
 )
 
 // dbtSource is the one source of every dbt model's flow: any change to the project rebuilds.
@@ -207,3 +208,5 @@ func (d *dbtProject) need(ctx context.Context, ref lineage.Ref) error {
 func (d *dbtProject) blame(context.Context, string) error { return nil }
 
 func (d *dbtProject) close() {}
+
+func (*dbtProject) sql() map[string]plan.Step { return nil }

@@ -105,6 +105,9 @@ func (p *project) open(index int) *transformations.Transformation {
 	commit := p.commit
 	c := &cache.Cache{Env: e, Config: m.Caches[index], OpenDataset: func(ctx context.Context, name, _ string) (*datasets.Dataset, error) {
 		d, err := datasets.Open(ctx, e, placeOf(m, name), name)
+		if err == nil {
+			d.Tracked = func(string) bool { return true }
+		}
 		if err == nil && commit != nil {
 			d.Destination = intercepted{d.Destination, func(do func() error) error { return commit(name, do) }}
 		}
@@ -174,6 +177,7 @@ func (p *project) loadAs(id string, write load.Write, tables ...string) string {
 	d, err := datasets.Open(ctx, e, placeOf(m, "raw"), "raw")
 	p.must(err)
 	defer func() { p.must(d.Close()) }()
+	d.Tracked = func(string) bool { return true }
 	pkg := &load.Package{ID: id, Pipeline: "p", Schema: "source"}
 	for i := 0; i < len(tables); i += 2 {
 		parent, _, isChild := strings.Cut(tables[i], "__")

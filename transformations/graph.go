@@ -11,6 +11,7 @@ import (
 
 	"silt/cache"
 	"silt/internal/lineage"
+	"silt/transformations/internal/plan"
 )
 
 // graph is the default engine. A step is made when something first needs it,
@@ -61,6 +62,17 @@ func (t *Transformation) openGraph(ctx context.Context, s *cache.Session) (engin
 func (g *graph) steps() []StepInfo { return describe(g.ordered) }
 
 func (g *graph) fingerprints() map[string]string { return fingerprintsOf(g.ordered) }
+
+func (g *graph) sql() map[string]plan.Step {
+	steps := map[string]plan.Step{}
+	for name, st := range g.byName {
+		steps[name] = plan.Step{File: st.file}
+		if st.kind == sqlKind {
+			steps[name] = plan.Step{File: st.file, SQL: st.text}
+		}
+	}
+	return steps
+}
 
 func (g *graph) close() {}
 

@@ -93,11 +93,14 @@ func (t *Transformation) pass(ctx context.Context, s *cache.Session, e engine, o
 	if err := s.Claim(ctx); err != nil {
 		return err
 	}
-	results, err := e.build(ctx, t.outputs(plan.Targets...))
-	if err != nil {
+	flush, err := t.prepare(ctx, s, e, plan.Targets)
+	if report.Checks = append(report.Checks, s.Checks()...); err != nil {
 		return err
 	}
-	flush, err := commit(ctx, s, e, results, report)
+	err = commit(ctx, s, flush, report)
+	for _, target := range plan.Targets {
+		done[target.Output] = err == nil
+	}
 	for _, flushed := range report.Flushes {
 		done[flushed.Output] = true
 	}
@@ -110,14 +113,10 @@ func (t *Transformation) pass(ctx context.Context, s *cache.Session, e engine, o
 	return nil
 }
 
-func commit(ctx context.Context, s *cache.Session, e engine, results map[string]*cache.Result, report *Report) (*cache.Flush, error) {
-	flush, err := s.Prepare(ctx, results, e.need)
-	if report.Checks = append(report.Checks, s.Checks()...); err != nil {
-		return nil, explain(ctx, e, err)
-	}
+func commit(ctx context.Context, s *cache.Session, flush *cache.Flush, report *Report) error {
 	flushed, err := s.Commit(ctx, flush)
-	if report.Flushes = append(report.Flushes, flushed...); len(flushed) > 0 {
+	if report.Flushes = append(report.Flushes, flushed...); len(flushed) > 0 || err == nil {
 		report.Warnings = append(report.Warnings, flush.Warnings...)
 	}
-	return flush, err
+	return err
 }

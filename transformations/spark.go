@@ -15,6 +15,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/internal/spark"
+	"silt/transformations/internal/plan"
 )
 
 // cluster is the engine that runs SQL steps on Spark, as views over the inputs' own files.
@@ -270,3 +271,5 @@ func (c *cluster) close() {
 		c.session.Env.Log.Warn("the Spark session was not cleaned up", "error", err)
 	}
 }
+
+func (*cluster) sql() map[string]plan.Step { return nil }

@@ -33,7 +33,11 @@ func (t *Transformation) Flush(ctx context.Context) (*Report, error) {
 			if stage.Results == nil {
 				return fault.WithHint(errors.New("the steps have not run"), "Run `silt transformation %s transform` first.", t.Config.Name)
 			}
-			if _, err := commit(ctx, s, e, stage.Results, report); err != nil {
+			flush, err := s.Prepare(ctx, stage.Results, e.need)
+			if report.Checks = append(report.Checks, s.Checks()...); err != nil {
+				return explain(ctx, e, err)
+			}
+			if err := commit(ctx, s, flush, report); err != nil {
 				return err
 			}
 			if err := s.Forget(ctx, func(ref lineage.Ref) bool {

@@ -15,6 +15,7 @@ import (
 	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/manifest"
+	"silt/transformations/internal/plan"
 )
 
 // Transformation is a transformation of a project, with its cache.
@@ -32,6 +33,8 @@ type engine interface {
 	steps() []StepInfo
 	// fingerprints identify the code, under the names that flows give as their sources.
 	fingerprints() map[string]string
+	// sql lists the steps for the planner, or none if the engine runs them in its own way.
+	sql() map[string]plan.Step
 	// inputs lists the tables that it is known to read.
 	inputs(ctx context.Context) ([]lineage.Ref, error)
 	// build makes the wanted steps, or with nil every step.

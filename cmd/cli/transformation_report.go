@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"silt/runner"
@@ -32,7 +33,15 @@ func (c *call) printTransformation(r *runner.TransformReport) {
 		var changes []string
 		for _, t := range f.Tables {
 			total += t.Rows
-			rows = append(rows, []string{"  " + t.Name, count(t.Rows, "row"), t.Disposition})
+			written, how := count(t.Rows, "row"), t.Disposition
+			if t.InPlace {
+				written, how = fmt.Sprintf("%s in, %d out", written, t.Removed), t.Method
+			}
+			// A rebuild gives its reason once, and a new table needs none.
+			if t.Reason != "" && f.Rebuild == "" && !t.Created {
+				how += ": " + t.Reason
+			}
+			rows = append(rows, []string{"  " + t.Name, written, how})
 			if t.Created {
 				changes = append(changes, t.Name+": new table")
 			} else if len(t.NewColumns) > 0 {

@@ -20,7 +20,8 @@ type Flow struct {
 	// one run over all loads. It is empty if they would not.
 	Hazard string `json:",omitempty"`
 	// Changing is the hazard of reading, as new.*, a table that is merged or replaced.
-	Changing string `json:",omitempty"`
+	Changing string  `json:",omitempty"`
+	Outside  Outside `json:",omitzero"`
 }
 
 // With returns the flow of a relation that reads both f and others.
@@ -32,6 +33,7 @@ func (f Flow) With(others ...Flow) Flow {
 		f = Flow{
 			Sources: sources, New: union(f.New, g.New), Whole: union(f.Whole, g.Whole), Families: union(f.Families, g.Families),
 			Incremental: f.Incremental || g.Incremental, Hazard: cmp.Or(f.Hazard, g.Hazard), Changing: cmp.Or(f.Changing, g.Changing),
+			Outside: f.Outside.With(g.Outside),
 		}
 	}
 	return f

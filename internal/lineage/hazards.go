@@ -12,8 +12,13 @@ import (
 
 // Flow follows the flows of a query's tables through it. The query is called name in hazards.
 func (q *Query) Flow(ctx context.Context, db *duck.DB, name string, tables map[Ref]Flow) Flow {
+	return q.FlowWith(name, tables, Aggregates(ctx, db))
+}
+
+// Aggregates returns a test of whether a function of DuckDB is an aggregate. Use it from one goroutine.
+func Aggregates(ctx context.Context, db *duck.DB) func(function string, arguments int) bool {
 	known := map[string]bool{}
-	return q.FlowWith(name, tables, func(function string, arguments int) bool {
+	return func(function string, arguments int) bool {
 		// The binder knows aggregates, also those inside macros, and allows none in a WHERE.
 		call := duck.Ident(function) + "(" + strings.TrimSuffix(strings.Repeat("NULL,", arguments), ",") + ")"
 		if _, ok := known[call]; !ok {
@@ -21,12 +26,12 @@ func (q *Query) Flow(ctx context.Context, db *duck.DB, name string, tables map[R
 			known[call] = err != nil && strings.Contains(err.Error(), "cannot contain aggregates")
 		}
 		return known[call]
-	})
+	}
 }
 
 // FlowWith is Flow for another engine, which says what its aggregates are.
 func (q *Query) FlowWith(name string, tables map[Ref]Flow, aggregates func(function string, arguments int) bool) Flow {
-	return analysis{name: name, tables: tables, aggregates: aggregates}.query(q.root)
+	return analysis{name: name, tables: tables, aggregates: aggregates}.query(q.root).With(Flow{Outside: q.Outside})
 }
 
 // analysis is passed by value, so that a WITH clause holds only within its query.

@@ -56,6 +56,7 @@ type Query struct {
 	Uses      []Use  // in the order of the text, without the names of its own WITH clauses
 	Canonical string // the same for texts that differ only in comments and spacing
 	Ordered   bool   // it ends in ORDER BY
+	Outside   Outside
 
 	root node
 }
@@ -93,7 +94,7 @@ func Parse(ctx context.Context, db *duck.DB, text string) (*Query, error) {
 	q.collect(q.root, nil)
 	slices.SortFunc(q.Uses, func(a, b Use) int { return a.Offset - b.Offset })
 	q.Ordered = slices.ContainsFunc(q.root.list("modifiers"), func(m node) bool { return m.kind() == "ORDER_MODIFIER" })
-	q.Canonical = withoutPlaces(encoded)
+	q.Canonical, q.Outside = withoutPlaces(encoded), q.root.outside()
 	return q, nil
 }
 

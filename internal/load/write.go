@@ -14,7 +14,8 @@ const (
 	Upsert       Disposition = "upsert"
 	SCD2         Disposition = "scd2"
 	// Delete removes the rows whose PrimaryKey is in the root's files, with their children.
-	// The package has no other rows, and the tables keep their definitions.
+	// If the write is Marked, only the rows with a Mark are such keys, and the others are added.
+	// The tables keep their definitions.
 	Delete Disposition = "delete"
 )
 

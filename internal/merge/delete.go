@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"silt/internal/duck"
+	"silt/internal/load"
 	"silt/internal/schema"
 )
 
@@ -15,7 +16,12 @@ func (m *merger) planDelete() {
 		return
 	}
 	key := m.write.PrimaryKey
-	match := Match{Columns: key, Keys: m.keep("SELECT DISTINCT %s FROM %s AS i", duck.Idents(key), m.incoming(m.root))}
+	keys := m.incoming(m.root) + " AS i"
+	if m.write.Marked {
+		m.insert(m.root, "SELECT "+selectList(m.root, nil)+" FROM "+keys+" WHERE "+load.Mark+" IS NULL")
+		keys += " WHERE " + load.Mark + " IS NOT NULL"
+	}
+	match := Match{Columns: key, Keys: m.keep("SELECT DISTINCT %s FROM %s", duck.Idents(key), keys)}
 	m.delete(m.root, match)
 	if len(m.children) == 0 {
 		return

@@ -46,7 +46,7 @@ func (h *Harness) See(view *datasets.View, table string) Seen {
 // CheckChanges compares a table's changes with the difference of two readings. It returns why they are not known, or "".
 func (h *Harness) CheckChanges(view *datasets.View, table string, then, now Seen) string {
 	h.T.Helper()
-	changes, err := view.Changes(h.T.Context(), table, then.Version)
+	changes, err := view.Changes(h.T.Context(), table, then.Version, view.Head().Tables[table].Names())
 	h.Must(err)
 	if changes.Unknown != "" {
 		return changes.Unknown
@@ -60,10 +60,10 @@ func (h *Harness) CheckChanges(view *datasets.View, table string, then, now Seen
 		}
 		return more
 	}
-	if got, want := h.count(changes.Came), surplus(now.rows, then.rows); !maps.Equal(got, want) {
+	if got, want := h.count(duck.Came(changes.Difference)), surplus(now.rows, then.rows); !maps.Equal(got, want) {
 		h.T.Errorf("%s since commit %d, came:\n got %v\nwant %v", table, then.Version.At.Commit, got, want)
 	}
-	if got, want := h.count(changes.Left), surplus(then.rows, now.rows); !maps.Equal(got, want) {
+	if got, want := h.count(duck.Left(changes.Difference)), surplus(then.rows, now.rows); !maps.Equal(got, want) {
 		h.T.Errorf("%s since commit %d, left:\n got %v\nwant %v", table, then.Version.At.Commit, got, want)
 	}
 	return ""
