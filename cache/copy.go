@@ -19,7 +19,8 @@ import (
 func copying(query string, columns int, ordered bool, dir string) string {
 	// A thread holds a row group in memory, so wide tables get short ones.
 	const groupValues, groupRows = 2 << 20, 122880
-	target, options := dir, ", PER_THREAD_OUTPUT, FILE_SIZE_BYTES '256MB'"
+	// A later change to one row rewrites its whole file, so files are kept small.
+	target, options := dir, ", PER_THREAD_OUTPUT, FILE_SIZE_BYTES '32MB'"
 	switch {
 	case ordered && columns > widestTable:
 		query, options = duck.Serial(query), ", PER_THREAD_OUTPUT"

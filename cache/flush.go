@@ -38,7 +38,7 @@ type parcel struct {
 // outputs yields the shapes of the output tables, without those of their partial results.
 func (p *parcel) outputs(yield func(int, *shape) bool) {
 	for i, sh := range p.shapes {
-		if !sh.isPartial && !yield(i, sh) {
+		if sh.partOf == nil && !yield(i, sh) {
 			return
 		}
 	}
@@ -191,11 +191,13 @@ func (s *Session) writeAll(ctx context.Context, flush *Flush) error {
 			group.Go(func() error {
 				task := s.Env.Progress.Start(sh.def.Name, 0)
 				defer task.Done()
+				write := s.write
 				if sh.upkeep().Update != nil {
-					if err := s.update(ctx, flush.dir, p, sh); err != nil {
-						return &UpdateError{p.target.Output, sh.step().Name, err}
-					}
-				} else if err := s.write(ctx, flush.dir, p, sh); err != nil {
+					write = s.update
+				}
+				if err := write(ctx, flush.dir, p, sh); err != nil && sh.upkeep().standsIn() {
+					return &UpkeepError{p.target.Output, sh.step().Name, err}
+				} else if err != nil {
 					return &StepError{sh.step().Name, fmt.Errorf("output %s.%s: %w", p.out.name, sh.def.Name, err)}
 				}
 				task.Add((&load.Table{Files: sh.files}).Rows(), 0)
@@ -220,7 +222,9 @@ func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (
 			return err
 		}
 	}
-	if was := p.out.ledger.Outputs[sh.def.Name]; was != nil && was.Rows <= comparedRows && s.canEdit(p, sh) {
+	if compares, err := s.canCompare(ctx, p, sh); err != nil {
+		return err
+	} else if compares {
 		rows, err := s.compareWhole(ctx, dir, p, sh)
 		if err != nil || rows == "" {
 			return err

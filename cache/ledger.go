@@ -55,8 +55,8 @@ type account struct {
 	Outside lineage.Outside   `json:"outside,omitzero"`
 	Files   map[string]string `json:"files,omitempty"` // the fingerprints of Outside.Files
 	// These are for a table that is kept up to date from changes.
-	Signature string `json:"signature,omitempty"`
-	Rows      int64  `json:"rows,omitempty"`
+	Signature string          `json:"signature,omitempty"`
+	Seals     map[string]seal `json:"seals,omitempty"` // of the table and its partial results
 }
 
 type read struct {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"silt/datasets"
 	"silt/internal/destination"
 	"silt/internal/fault"
 	"silt/internal/schema"
@@ -23,6 +24,7 @@ type output struct {
 	naming  schema.Naming
 	lacks   map[*input]newLoads
 	changes map[*Table]Changes
+	selects map[string]string // by table
 }
 
 // writer is the name of the pipeline and of the schema that flushes are stored under.
@@ -112,17 +114,35 @@ func configOf(t *manifest.OutputTable) string {
 	return Fingerprint(t.Name, columns, d.Strategy, d.ValidityColumnNames, d.ActiveRecordTimestamp, d.RowVersionColumnName, t.PrimaryKey, t.MergeKey, fold)
 }
 
-// read spells the stored rows of a table of an output.
+// read spells the stored rows of a table of an output. Asking again fetches nothing again.
 func (s *Session) read(ctx context.Context, out *output, table string) (query string, err error) {
+	view, err := s.viewOf(ctx, out)
+	if err != nil {
+		return "", err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if out.selects[table] == "" {
+		if query, err = view.Select(ctx, table, nil); err != nil {
+			return "", err
+		}
+		out.selects[table] = query
+	}
+	return out.selects[table], nil
+}
+
+// viewOf opens an output as it was when the session planned.
+func (s *Session) viewOf(ctx context.Context, out *output) (_ *datasets.View, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if out.view == nil {
 		if out.view, err = out.dataset.View(ctx, s.DB, s.writer()); err != nil {
-			return "", err
+			return nil, err
 		}
+		out.selects = map[string]string{}
 	}
 	if out.view.Head().State.ID() != out.head.State.ID() {
-		return "", destination.ErrConflict
+		return nil, destination.ErrConflict
 	}
-	return out.view.Select(ctx, table, nil)
+	return out.view, nil
 }

@@ -15,7 +15,7 @@ import (
 // pack completes a parcel's package with its families and the new ledger.
 func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error) {
 	for _, sh := range p.shapes {
-		if len(sh.files) > 0 && !sh.remote && !sh.isPartial && sh.edit == nil {
+		if len(sh.files) > 0 && !sh.remote && sh.partOf == nil && sh.edit == nil {
 			flush.files[sh.step().Name] = load.Paths(sh.files)
 		}
 		if family := sh.family(); family != nil {
@@ -61,17 +61,23 @@ func (l ledger) sameResults(other ledger) bool {
 }
 
 // noteUpkeep records what a later run needs in order to tell whether a table is out of date, and by how much.
-func (s *Session) noteUpkeep(ctx context.Context, p *parcel, sh *shape, next *ledger) error {
+func (s *Session) noteUpkeep(ctx context.Context, p *parcel, sh *shape, next *ledger) (err error) {
 	now, f := next.Outputs[sh.def.Name], sh.result.Flow
 	now.Whole, now.Outside, now.Files, now.Signature = f.Whole, f.Outside, map[string]string{}, sh.upkeep().Signature
 	for _, pattern := range f.Outside.Files {
 		now.Files[pattern] = s.fingerprintFiles(pattern)
 	}
-	if sh.isMaintained() {
-		now.Rows = (&load.Table{Files: sh.files}).Rows()
+	var before map[string]seal
+	if was := p.out.ledger.Outputs[sh.def.Name]; was != nil {
+		before = was.Seals
 	}
-	if sh.edit != nil {
-		now.Rows += p.out.ledger.Outputs[sh.def.Name].Rows - (&load.Table{Files: sh.edit.files}).Rows()
+	now.Seals = map[string]seal{}
+	for _, part := range p.shapes {
+		if sh.isMaintained() && (part == sh || part.partOf == sh) {
+			if now.Seals[part.def.Name], err = s.nextSeal(ctx, p, part, before); err != nil {
+				return err
+			}
+		}
 	}
 	for _, name := range f.Whole {
 		// The separate stages may have read an older version than the one that this session sees.

@@ -51,9 +51,9 @@ type shape struct {
 	from   map[string]duck.Described // the result's column for each of def's
 	files  []load.File
 
-	edit      *edit  // set if stored rows stay, though the table is not appended to or merged
-	computed  string // a SELECT of the result, once that has been computed
-	isPartial bool
+	edit     *edit  // set if stored rows stay, though the table is not appended to or merged
+	computed string // a SELECT of the result, once that has been computed
+	partOf   *shape // of a partial result, the output that it serves
 }
 
 func (sh *shape) upkeep() *Upkeep { return cmp.Or(sh.result.Upkeep, &Upkeep{}) }

@@ -34,12 +34,25 @@ type editor struct {
 // canEdit reports whether a table's stored rows may stay where a new result has them too.
 func (s *Session) canEdit(p *parcel, sh *shape) bool {
 	return s.mode == InMemory && !p.local && sh.isMaintained() && sh.stored != nil && !sh.anew && sh.stored.Props[maintainedKey] != nil &&
-		sameColumns(sh.stored, sh.def) && s.otherWriter(p.out, sh.def.Name) == ""
+		sameColumns(sh.stored, sh.def) && s.otherWriter(p.out, sh.def.Name) == "" && len(sh.valueColumns()) > 0
+}
+
+// valueColumns lists those that a flush does not generate.
+func (sh *shape) valueColumns() []schema.Column {
+	return slices.DeleteFunc(sh.columns(), func(c schema.Column) bool { return c.Name == schema.LoadID || c.Name == schema.ID && sh.needsIDs() })
+}
+
+// canCompare reports whether a whole new result is to be compared with the stored rows.
+func (s *Session) canCompare(ctx context.Context, p *parcel, sh *shape) (bool, error) {
+	was := p.out.ledger.Outputs[sh.def.Name]
+	if was == nil || was.Seals[sh.def.Name].Checksum == "" || !s.canEdit(p, sh) {
+		return false, nil
+	}
+	return s.isIntact(ctx, p.out, sh.def.Name, was.Seals[sh.def.Name])
 }
 
 func (s *Session) newEditor(ctx context.Context, p *parcel, sh *shape) (e *editor, err error) {
-	e = &editor{Session: s, parcel: p, shape: sh}
-	e.columns = slices.DeleteFunc(sh.columns(), func(c schema.Column) bool { return c.Name == schema.LoadID || c.Name == schema.ID && sh.needsIDs() })
+	e = &editor{Session: s, parcel: p, shape: sh, columns: sh.valueColumns()}
 	e.stored, err = s.read(ctx, p.out, sh.def.Name)
 	return e, err
 }

@@ -42,16 +42,19 @@ type Update struct {
 	KeyColumns []string
 }
 
-// UpdateError means that an Update could not be applied. Computing the whole table is always possible.
-type UpdateError struct {
+// standsIn reports whether the rows come from other SQL than the step's.
+func (u *Upkeep) standsIn() bool { return u.Update != nil || u.Rows != "" }
+
+// UpkeepError means that an Upkeep could not be written. Writing the step's own result is always possible.
+type UpkeepError struct {
 	Output int
 	Step   string
 	Err    error
 }
 
-func (e *UpdateError) Error() string { return e.Err.Error() }
+func (e *UpkeepError) Error() string { return e.Err.Error() }
 
-func (e *UpdateError) Unwrap() error { return e.Err }
+func (e *UpkeepError) Unwrap() error { return e.Err }
 
 // Maintained is an output table whose way of being written is silt's to choose.
 type Maintained struct {
@@ -121,7 +124,7 @@ func (s *Session) addPartials(ctx context.Context, p *parcel, sh *shape) error {
 		if err != nil {
 			return err
 		}
-		partial.isPartial = true
+		partial.partOf = sh
 		p.shapes = append(p.shapes, partial)
 	}
 	return nil

@@ -25,8 +25,11 @@ type maintained struct {
 	inputs  map[string]*cache.Table
 	// signature changes with anything that makes the stored rows or partial results mean something else.
 	signature string
-	reason    string // why all is recomputed
-	ordered   bool   // the order of its rows may matter
+	ordered   bool // the order of its rows may matter
+
+	method plan.Method
+	reason string
+	result *cache.Result // nil until it has been worked out
 }
 
 // planUpkeep reads the steps of the targets' tables into operators.
@@ -57,7 +60,7 @@ func (m *maintained) build(steps map[string]plan.Step) {
 	}
 	root, err := m.builder.Build(m.Step)
 	if err == nil {
-		err = m.builder.CheckStorable(root)
+		err = m.builder.CheckTypes(root)
 	}
 	if err != nil {
 		hazard, _ := errors.AsType[plan.Hazard](err)
@@ -81,50 +84,63 @@ func (m *maintained) build(steps map[string]plan.Step) {
 	}
 }
 
-// update gives the target a result that changes only some rows, if there is an exact way to one.
-func (m *maintained) update(ctx context.Context) error {
+// choose picks the method. For any but recomputing all, it returns the changes of the inputs.
+func (m *maintained) choose(ctx context.Context) (map[string]cache.Changes, error) {
 	if m.reason != "" {
-		return nil
+		return nil, nil
+	}
+	if table, err := m.session.Altered(ctx, m.Maintained); err != nil {
+		return nil, m.giveUp(ctx, err)
+	} else if table != "" {
+		m.reason = "table " + table + " is not as the last run left it"
+		return nil, nil
 	}
 	inputs, changes := map[string]cache.Changes{}, map[string]plan.Change{}
 	for _, name := range slices.Sorted(maps.Keys(m.inputs)) {
 		isLarge := func(changed, rows int64) bool { return plan.Change{Rows: changed, Of: rows}.IsLarge() }
 		found, err := m.session.Changes(ctx, m.target, m.inputs[name], isLarge)
 		if err != nil {
-			return m.giveUp(ctx, err)
+			return nil, m.giveUp(ctx, err)
 		}
 		inputs[name], changes[name] = found, plan.Change{Rows: max(found.Came, found.Left), Of: found.Rows, Unknown: found.Unknown}
 	}
-	method, reason := plan.Choose(m.root, changes)
-	if method == plan.RecomputeAll {
-		m.reason = reason
-		return nil
+	if m.method, m.reason = plan.Choose(m.root, changes); m.method == plan.RecomputeAll {
+		return nil, nil
 	}
+	return inputs, nil
+}
+
+// update works out a result that changes only some rows.
+func (m *maintained) update(ctx context.Context, inputs map[string]cache.Changes) error {
 	run := m.newRun()
 	upkeep, err := run.Update(ctx, inputs)
 	if err != nil {
 		return m.giveUp(ctx, err)
 	}
 	if run.RecomputedKeys {
-		method, reason = plan.RecomputeKeys, reason+", and a least or greatest value has left"
+		m.method, m.reason = plan.RecomputeKeys, m.reason+", and a least or greatest value has left"
 	}
-	upkeep.Method, upkeep.Reason, upkeep.Signature = string(method), reason, m.signature
-	m.target.Results[m.Step] = &cache.Result{Flow: m.Flow(), Upkeep: upkeep}
+	upkeep.Method, upkeep.Reason, upkeep.Signature = string(m.method), m.reason, m.signature
+	m.result = &cache.Result{Flow: m.Flow(), Upkeep: upkeep}
 	return nil
 }
 
-// giveUp falls back to computing all rows. If the step itself is at fault, that fails with the line of the mistake.
+// giveUp falls back from an update to computing all rows, and from that to the step's own SQL.
+// If the step itself is at fault, that fails with the line of the mistake.
 func (m *maintained) giveUp(ctx context.Context, err error) error {
 	if err = m.session.Explain(ctx, err); ctx.Err() != nil || errors.Is(err, destination.ErrConflict) {
 		return err
 	}
 	m.session.Env.Log.Debug("changes were not followed", "step", m.Step, "error", err)
 	m.reason = "following the changes failed; the log at level DEBUG says why"
-	delete(m.target.Results, m.Step)
+	if m.result != nil && m.result.Upkeep.Update == nil {
+		m.root = nil
+	}
+	m.result = nil
 	return nil
 }
 
-// recompute gives the target the step's whole result, with what later runs need in order to follow changes.
+// recompute works out the step's whole result, with what later runs need in order to follow changes.
 func (m *maintained) recompute(ctx context.Context, built *cache.Result) {
 	if built == nil || built.Flow.Incremental {
 		return
@@ -140,7 +156,7 @@ func (m *maintained) recompute(ctx context.Context, built *cache.Result) {
 		}
 	}
 	result.Upkeep.Method, result.Upkeep.Reason = string(plan.RecomputeAll), m.reason
-	m.target.Results[m.Step] = &result
+	m.result = &result
 }
 
 // hasColumnsOfStep compares the operators with the step as DuckDB itself reads it.
@@ -166,56 +182,4 @@ func (m *maintained) Partial(ctx context.Context, index int, columns []duck.Desc
 // Materialize implements maintain.Workspace.
 func (m *maintained) Materialize(ctx context.Context, query string) (string, error) {
 	return m.session.Materialize(ctx, query)
-}
-
-// prepare computes what the targets lack, each table by its cheapest exact method, and checks it.
-func (t *Transformation) prepare(ctx context.Context, s *cache.Session, e engine, targets []cache.Target) (*cache.Flush, error) {
-	for i := range targets {
-		targets[i].Results = map[string]*cache.Result{}
-	}
-	tables := planUpkeep(ctx, s, e, targets)
-	for _, m := range tables {
-		if err := m.update(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for {
-		results, err := t.buildRest(ctx, e, targets)
-		if err != nil {
-			return nil, err
-		}
-		for _, m := range tables {
-			if m.target.Results[m.Step] == nil {
-				m.recompute(ctx, results[m.Step])
-			}
-		}
-		flush, err := s.Prepare(ctx, results, e.need)
-		failed, ok := errors.AsType[*cache.UpdateError](err)
-		if !ok {
-			return flush, explain(ctx, e, err)
-		}
-		for _, m := range tables {
-			if m.target.Output == failed.Output && m.Step == failed.Step {
-				if err := m.giveUp(ctx, failed.Err); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-}
-
-// buildRest runs the steps of the tables that get no update.
-func (t *Transformation) buildRest(ctx context.Context, e engine, targets []cache.Target) (map[string]*cache.Result, error) {
-	var wanted []string
-	for _, target := range targets {
-		for _, step := range t.outputs(target) {
-			if result := target.Results[step]; result == nil || result.Upkeep.Update == nil {
-				wanted = append(wanted, step)
-			}
-		}
-	}
-	if wanted == nil {
-		return nil, nil
-	}
-	return e.build(ctx, wanted)
 }

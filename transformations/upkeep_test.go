@@ -65,14 +65,51 @@ func TestAChangeByHandIsFoundAtTheNextRun(t *testing.T) {
 	}
 }
 
-func TestAnOutputThatLostRowsIsComputedAgain(t *testing.T) {
-	p := newProject(t, "{o: o}", "o.sql", "SELECT id, amount FROM input.orders")
-	p.merge("(1, 'a', 5), (2, 'b', 1)")
-	p.run()
-	p.tamper("b", "DELETE FROM out.o")
-	p.merge("(1, 'a', 6)")
-	p.runs("recompute all")
-	p.want("SELECT id, amount FROM out.o", "1,6 2,1")
+func TestAnOutputThatWasChangedByHandIsComputedAgain(t *testing.T) {
+	for _, statement := range []string{
+		"DELETE FROM out.o", "UPDATE out.o SET total = 99 WHERE customer = 'b'", "INSERT INTO out.o FROM out.o",
+		"UPDATE out._dlt_partial_o_1 SET p2 = 0", "DROP TABLE out._dlt_partial_o_1",
+	} {
+		p := newProject(t, "{o: o}", "o.sql", totalsOfInput)
+		p.merge("(1, 'a', 5), (2, 'b', 1)")
+		p.run()
+		p.tamper("b", statement)
+		p.merge("(3, 'a', 1)")
+		p.runs("recompute all: table ")
+		p.merge("(4, 'a', 1)")
+		p.runs("add and subtract")
+		p.want("SELECT customer, total FROM out.o", "a,7 b,1")
+	}
+}
+
+// Each of these is SQL that a careless rewrite would change the meaning of.
+func TestUnusualSQLKeepsItsMeaning(t *testing.T) {
+	for query, want := range map[string]string{
+		"SELECT customer.upper() AS x, count(*) AS n FROM input.orders GROUP BY 1":                      "A,1 B,2",
+		"SELECT o.customer.upper() AS x FROM input.orders o":                                            "A B B",
+		"SELECT amount.sum() AS x FROM input.orders":                                                    "9",
+		"SELECT amount.median()::INT AS x FROM input.orders":                                            "3",
+		"SELECT 2 AS x, count(*) AS n FROM input.orders GROUP BY x":                                     "2,3",
+		"SELECT avg(amount * 100::DECIMAL(38, 18)) AS x FROM input.orders":                              "300.0",
+		"SELECT id % 2 AS id, id AS x FROM input.orders GROUP BY ALL HAVING id = 1 AND count(*) > 0":    "1,1 1,3",
+		`WITH t("userId") AS (SELECT id FROM input.orders) SELECT json_keys(to_json(t))[1] AS x FROM t`: "userId userId userId",
+		`SELECT id, coalesce(b.id, 0) AS x, count(*) AS n
+			FROM input.orders LEFT JOIN (VALUES (1)) AS b(id) USING (id) GROUP BY id, b.id`: "1,1,1 2,0,1 3,0,1",
+		"SELECT 'k' AS x FROM input.orders GROUP BY ALL":                                                                    "k k k",
+		"SELECT (SELECT sum(amount)) AS x FROM input.orders":                                                                "9",
+		"SELECT count(*) AS x FROM (SELECT DISTINCT (id::HUGEINT << 125) - 1 + (1::HUGEINT << 125) AS h FROM input.orders)": "3",
+		"SELECT 'is_' || b AS x FROM (SELECT id > 0 AS b FROM input.orders UNION ALL SELECT NULL) WHERE b":                  "is_true is_true is_true",
+		"SELECT atan2(zero, -1) > 0 AS x FROM (SELECT id, (amount - 4) * 0::DOUBLE AS zero FROM input.orders) WHERE id = 1": "false",
+		`SELECT month(DATE '2026-01-01' + term) AS x
+			FROM (SELECT id, if(amount = 5, INTERVAL 30 DAY, INTERVAL 1 MONTH) AS term FROM input.orders) WHERE id = 1`: "2",
+	} {
+		p := newProject(t, "{o: o}", "o.sql", query)
+		p.merge("(1, 'a', 5), (2, 'b', 1)")
+		p.run()
+		p.merge("(1, 'a', 3), (3, 'b', 5)")
+		p.run()
+		p.want("SELECT * EXCLUDE (_dlt_id, _dlt_load_id) FROM out.o", want)
+	}
 }
 
 func TestAChangedStepOrColumnStartsFromAllRows(t *testing.T) {

@@ -15,10 +15,16 @@ func Difference(came, left string) string {
 	if left == "" {
 		return "SELECT *, 1::BIGINT AS " + Times + " FROM (" + came + ")"
 	}
-	return fmt.Sprintf(`SELECT * EXCLUDE (_silt_sign), sum(_silt_sign)::BIGINT AS %s
-		FROM (SELECT *, 1 AS _silt_sign FROM (%s) UNION ALL SELECT *, -1 FROM (%s))
-		GROUP BY ALL HAVING sum(_silt_sign) <> 0`, Times, came, left)
+	return fmt.Sprintf(`SELECT * EXCLUDE (_silt_spelling) FROM (
+		SELECT * EXCLUDE (_silt_sign), sum(_silt_sign)::BIGINT AS %s
+		FROM (SELECT *, %s AS _silt_spelling FROM (SELECT *, 1 AS _silt_sign FROM (%s) UNION ALL SELECT *, -1 FROM (%s)))
+		GROUP BY ALL HAVING sum(_silt_sign) <> 0)`, Times, spelling, came, left)
 }
+
+// spelling tells apart rows that are equal but not the same, as 0.0 and -0.0 are, or a month and 30 days.
+// For columns of other types it is a constant.
+const spelling = `hash(UNPACK(
+	CASE WHEN regexp_matches(typeof(COLUMNS(*)), 'DOUBLE|FLOAT|INTERVAL|TIME WITH') THEN COLUMNS(*)::VARCHAR END))`
 
 // Came spells the rows that came in a difference, each as often as it did.
 func Came(difference string) string { return repeated(difference, Times) }

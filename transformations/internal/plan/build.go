@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -37,12 +36,14 @@ type Builder struct {
 	columns map[Operator][]duck.Described
 	// mentioned holds every name that a query has used for a column, and "*" if one takes columns without naming them.
 	mentioned map[string]bool
+	untyped   map[Operator]untyped
 }
 
 // Build returns the operator of a step, or the Hazard for which it has none.
 func (b *Builder) Build(step string) (Operator, error) {
 	if b.built == nil {
-		b.built, b.columns, b.mentioned = map[lineage.Ref]Operator{}, map[Operator][]duck.Described{}, map[string]bool{}
+		b.built, b.columns = map[lineage.Ref]Operator{}, map[Operator][]duck.Described{}
+		b.mentioned, b.untyped = map[string]bool{}, map[Operator]untyped{}
 	}
 	return b.table(scope{}, lineage.Ref{Name: step})
 }
@@ -111,39 +112,6 @@ func (b *Builder) readStep(step Step) (Operator, error) {
 	return op, err
 }
 
-// survey notes the columns that a step mentions, and finds the hazards that count wherever they stand.
-func (b *Builder) survey(tree node) (hazard Kind) {
-	tables, bare := map[string]bool{}, map[string]bool{}
-	tree.Walk(func(n node) bool {
-		for _, name := range slices.Concat(n.Names("column_names"), n.Names("using_columns")) {
-			b.mentioned[name] = true
-		}
-		if names := n.Names("column_names"); len(names) == 1 {
-			bare[names[0]] = true
-		}
-		byPlace := n.Kind() == "POSITIONAL_REFERENCE" || n.Kind() == "BASE_TABLE" && n.Len("column_name_alias") > 0
-		if n.Kind() == "STAR" || n.Text("ref_type") == "NATURAL" || byPlace {
-			b.mentioned["*"] = true
-		}
-		switch {
-		case n.Kind() == "BASE_TABLE":
-			tables[strings.ToLower(cmp.Or(n.Text("alias"), n.Text("table_name")))] = true
-		case n.Kind() == "COLLATE":
-			hazard = Collated
-		case n.Kind() == "RECURSIVE_CTE_NODE":
-			hazard = Recursive
-		}
-		if n.Child("sample") != nil {
-			hazard = Sampled
-		}
-		return true
-	})
-	for name := range tables { // a table's name stands for its whole row
-		b.mentioned["*"] = b.mentioned["*"] || bare[name]
-	}
-	return hazard
-}
-
 func (b *Builder) query(s scope, n node) (op Operator, err error) {
 	for _, cte := range n.Child("cte_map").List("map") {
 		if s, err = b.with(s, cte); err != nil {
@@ -173,8 +141,9 @@ func (b *Builder) query(s scope, n node) (op Operator, err error) {
 // with returns the scope that follows an item of a WITH clause.
 func (b *Builder) with(s scope, cte node) (scope, error) {
 	op, err := b.query(s, cte.Child("value").Child("query").Child("node"))
-	if aliases := cte.Child("value").Names("aliases"); err == nil && len(aliases) > 0 {
-		renamed := &Rows{Step: s.step, SQL: Template("FROM " + placeholder(0) + " AS t(" + duck.Idents(aliases) + ")"), Sources: []Source{{Operator: op}}}
+	if aliases, _ := cte.Child("value")["aliases"].([]any); err == nil && len(aliases) > 0 {
+		names := duck.List(aliases, func(alias any) string { return duck.Ident(fmt.Sprint(alias)) })
+		renamed := &Rows{Step: s.step, SQL: Template("FROM " + placeholder(0) + " AS t(" + names + ")"), Sources: []Source{{Operator: op}}}
 		op, err = renamed, b.describe(renamed, renamed.SQL.With(b.empty(renamed.Sources)...))
 	}
 	ctes := map[string]Operator{}
@@ -191,9 +160,13 @@ func (b *Builder) union(s scope, n node) (Operator, error) {
 		if err != nil {
 			return nil, err
 		}
-		union.Branches, empty = append(union.Branches, branch), append(empty, duck.NoRows(b.columns[branch]))
+		union.Branches, union.Spelled = append(union.Branches, branch), append(union.Spelled, b.asBranch(branch))
+		empty = append(empty, duck.NoRows(b.columns[branch]))
 	}
-	return union, b.describe(union, union.SQL(empty))
+	if err := b.describe(union, union.SQL(empty)); err != nil {
+		return nil, err
+	}
+	return union, b.findUntyped(s, union, union.SQL(empty))
 }
 
 func (b *Builder) describe(op Operator, query string) (err error) {
@@ -212,30 +185,4 @@ func (b *Builder) empty(sources []Source) (queries []string) {
 func (b *Builder) print(query node) (Template, error) {
 	text, err := b.Binder.Print(query)
 	return Template(text), err
-}
-
-// Storable reports whether every destination gives back the values of a DuckDB type as they were.
-func Storable(duckType string) bool {
-	name, _, _ := strings.Cut(duckType, "(")
-	others := []string{"VARCHAR", "BOOLEAN", "DOUBLE", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "UUID", "BLOB"}
-	return isExactNumber(duckType) || slices.Contains(others, name) && name == duckType
-}
-
-func isExactNumber(duckType string) bool {
-	integers := []string{"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"}
-	return slices.Contains(integers, duckType) || strings.HasPrefix(duckType, "DECIMAL(") && strings.HasSuffix(duckType, ")")
-}
-
-func allStorable(columns []duck.Described) bool {
-	return !slices.ContainsFunc(columns, func(c duck.Described) bool { return !Storable(c.Type) })
-}
-
-// CheckStorable fails if a result that must be stored for an operator's sake cannot be.
-func (b *Builder) CheckStorable(root Operator) error {
-	for _, op := range Walk(root) {
-		if keyed, ok := op.(*Keyed); ok && op != root && !allStorable(b.columns[op]) {
-			return Hazard{keyed.Keys.Step, Unstorable}
-		}
-	}
-	return nil
 }

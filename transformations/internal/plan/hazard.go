@@ -25,6 +25,7 @@ const (
 	GroupingSets Kind = "has grouping sets"
 	NoKey        Kind = "has an aggregate, DISTINCT or window whose keys are not among its columns"
 	Unstorable   Kind = "has an intermediate result of a type that a dataset cannot store exactly"
+	Untyped      Kind = "passes on a NULL with no type, which a cast would give it"
 	Unreadable   Kind = "has SQL that silt cannot rewrite"
 	// These two count only in a run in which that table has changed.
 	InSubquery Kind = "reads a changed table in a subquery"

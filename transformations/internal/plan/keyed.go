@@ -107,30 +107,24 @@ func (sel *selection) passedByStar(item node) (names []string) {
 // keepsApart reports whether no row of the result depends on source rows that differ in an expression.
 // A GROUP BY or a plain DISTINCT does that for every candidate.
 func (sel *selection) keepsApart(resolved, expression node) bool {
-	has := func(list []node) bool {
-		return slices.ContainsFunc(list, func(other node) bool { return sel.same(expression, other) })
+	has := func(list []node, aliasesCount bool) bool {
+		return slices.ContainsFunc(list, func(other node) bool { return sel.same(expression, other) && (!aliasesCount || !sel.isShadowed(other)) })
 	}
-	for _, clause := range slices.Concat(resolved.List("select_list"), resolved.List("qualify"), resolved.List("modifiers")) {
-		for _, window := range find(clause, isWindow) {
-			if !has(window.List("partitions")) {
-				return false
+	for _, clause := range []string{"select_list", "qualify", "modifiers"} {
+		for _, part := range resolved.List(clause) {
+			for _, window := range find(part, isWindow) {
+				if !has(window.List("partitions"), clause != "select_list") {
+					return false
+				}
 			}
 		}
 	}
 	for _, distinct := range resolved.List("modifiers") {
-		if on := distinct.List("distinct_on_targets"); len(on) > 0 && (!has(on) || sel.isShadowed(expression)) {
+		if on := distinct.List("distinct_on_targets"); len(on) > 0 && !has(on, true) {
 			return false
 		}
 	}
 	return true
-}
-
-// isShadowed reports whether a column's name is also an item's, which DISTINCT ON would mean by it.
-func (sel *selection) isShadowed(expression node) bool {
-	names := expression.Names("column_names")
-	return len(names) > 0 && slices.ContainsFunc(sel.node.List("select_list"), func(item node) bool {
-		return strings.EqualFold(item.Text("alias"), names[len(names)-1]) && !sel.same(item, expression)
-	})
 }
 
 // extend returns a SELECT over a Keyed as one Keyed, if it passes all keys on.

@@ -54,6 +54,7 @@ const (
 type Union struct {
 	ByName   bool
 	Branches []Operator
+	Spelled  []Template // how each branch stands in the union, in parentheses
 }
 
 // Totals is a GROUP BY whose aggregates can be added to and subtracted from.
@@ -136,11 +137,15 @@ func (t Template) With(sources ...string) string {
 
 // SQL spells the union of a SELECT for each branch.
 func (u *Union) SQL(branches []string) string {
-	separator := ") UNION ALL ("
+	separator := " UNION ALL "
 	if u.ByName {
-		separator = ") UNION ALL BY NAME ("
+		separator += "BY NAME "
 	}
-	return "(" + strings.Join(branches, separator) + ")"
+	spelled := make([]string, len(branches))
+	for i, branch := range branches {
+		spelled[i] = u.Spelled[i].With(branch)
+	}
+	return strings.Join(spelled, separator)
 }
 
 // SQL spells the result for the source rows that meet a condition.

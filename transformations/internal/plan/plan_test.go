@@ -49,6 +49,10 @@ func TestMethods(t *testing.T) {
 		"SELECT customer, sum(cents) FROM input.orders GROUP BY ROLLUP (customer)":                                "grouping sets",
 		"SELECT id FROM input.orders WHERE customer IN (SELECT id FROM input.customers)":                          "in a subquery",
 		"SELECT id FROM input.orders FULL JOIN input.customers USING (id)":                                        "in a full",
+		"SELECT ratio FROM input.orders UNION ALL SELECT NULL":                                                    "row by row",
+		"SELECT coalesce(x, ratio) FROM (SELECT NULL AS x, ratio FROM input.orders)":                              "NULL with no type",
+		"SELECT (SELECT sum(cents)) FROM input.orders":                                                            "keys are not among its columns",
+		"SELECT (SELECT sum(n + cents) FROM range(3) AS t(n)) FROM input.orders":                                  "row by row",
 		"SELECT id FROM new.orders":                                                                               "which loads are new",
 		"SELECT id FROM code":                                                                                     "code.py is not SQL",
 		"SELECT len(ids) FROM (SELECT customer, list(id) AS ids FROM input.orders GROUP BY ALL)":                  "cannot store exactly",
@@ -60,7 +64,7 @@ func TestMethods(t *testing.T) {
 		}
 		root, err := builder.Build("s")
 		if err == nil {
-			err = builder.CheckStorable(root)
+			err = builder.CheckTypes(root)
 		}
 		var got string
 		if err != nil {

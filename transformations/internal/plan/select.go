@@ -18,6 +18,8 @@ type selection struct {
 	node    node
 	sources []Source
 	aliases []string // of the tables in its FROM clause
+	// mergesColumns says that a join has USING, after which g and b.g may be different columns.
+	mergesColumns bool
 }
 
 // selection takes n over, and changes it.
@@ -33,15 +35,17 @@ func (b *Builder) selection(s scope, n node) (Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := b.Binder.Describe(whole.With(b.empty(sel.sources)...))
+	query := whole.With(b.empty(sel.sources)...)
+	columns, err := b.Binder.Describe(query)
 	if err != nil {
 		return nil, err
 	}
 	op, err := sel.operator(columns)
-	if err == nil {
-		b.columns[op] = columns
+	if err != nil {
+		return nil, err
 	}
-	return op, err
+	b.columns[op] = columns
+	return op, b.findUntyped(s, op, query)
 }
 
 func (sel *selection) operator(columns []duck.Described) (Operator, error) {
@@ -50,6 +54,9 @@ func (sel *selection) operator(columns []duck.Described) (Operator, error) {
 		return nil, sel.hazard(GroupingSets)
 	}
 	if !sel.groups() && len(sel.windows()) == 0 && n.Len("modifiers") == 0 {
+		if sel.aggregatesInSubquery() {
+			return nil, sel.hazard(NoKey)
+		}
 		rows, err := sel.rows(n)
 		if err != nil {
 			return nil, err
@@ -84,6 +91,7 @@ func (sel *selection) from(n node, role Role) error {
 		}
 		return err
 	case "JOIN":
+		sel.mergesColumns = sel.mergesColumns || n.Len("using_columns") > 0 || n.Text("ref_type") == "NATURAL"
 		left, right := roles(n, role)
 		return cmp.Or(sel.from(n.Child("left"), left), sel.from(n.Child("right"), right))
 	case "EMPTY", "EXPRESSION_LIST", "TABLE_FUNCTION":
@@ -192,90 +200,4 @@ func named(prefix string, expressions []node) (items []node) {
 		items = append(items, expression.With("alias", fmt.Sprint(prefix, i)))
 	}
 	return items
-}
-
-// find lists the parts of an expression that match, without looking inside those or inside a subquery.
-func find(expression node, matches func(node) bool) (found []node) {
-	expression.Walk(func(n node) bool {
-		if matches(n) {
-			found = append(found, n)
-			return false
-		}
-		return n.Kind() != "SELECT_NODE" && n.Kind() != "SET_OPERATION_NODE"
-	})
-	return found
-}
-
-func (sel *selection) findInResult(matches func(node) bool) (found []node) {
-	n := sel.node
-	for _, expression := range slices.Concat(n.List("select_list"), n.List("having"), n.List("qualify"), n.List("modifiers")) {
-		found = append(found, find(expression, matches)...)
-	}
-	return found
-}
-
-func (sel *selection) isAggregate(n node) bool {
-	return n.Text("class") == "FUNCTION" && n["is_operator"] != true && sel.Binder.IsAggregate(n.Text("function_name"), n.Len("children"))
-}
-
-func isWindow(n node) bool { return n.Text("class") == "WINDOW" }
-
-func (sel *selection) windows() []node { return sel.findInResult(isWindow) }
-
-// groups reports whether the SELECT gives a row for each group.
-func (sel *selection) groups() bool {
-	n := sel.node
-	return n.Len("group_sets") > 0 || n.Child("having") != nil || sel.groupsByAll() || len(sel.findInResult(sel.isAggregate)) > 0
-}
-
-func (sel *selection) groupsByAll() bool {
-	return sel.node.Text("aggregate_handling") == "FORCE_AGGREGATES"
-}
-
-// withoutAliases returns a copy of the SELECT in which each use of an item's
-// name is replaced by its expression. As in DuckDB, a column of that name comes first.
-func (sel *selection) withoutAliases() (node, error) {
-	resolved, aliases := sel.node.Clone(), map[string]node{}
-	from, err := sel.print(sqltree.Select([]node{sqltree.Column("__silt_name__")}, resolved.Child("from_table"), nil))
-	if err != nil {
-		return nil, err
-	}
-	inline := func(expression node) {
-		expression.Walk(func(n node) bool {
-			if names := n.Names("column_names"); len(names) == 1 && aliases[names[0]] != nil {
-				n.Become(aliases[names[0]].Clone().With("alias", n.Text("alias")))
-				return false
-			}
-			return n.Kind() != "SELECT_NODE" && n.Kind() != "LAMBDA"
-		})
-	}
-	for _, item := range resolved.List("select_list") {
-		inline(item)
-		alias := strings.ToLower(item.Text("alias"))
-		if alias == "" {
-			continue
-		}
-		asColumn := Template(strings.Replace(string(from), "__silt_name__", duck.Ident(alias), 1))
-		if _, err := sel.Binder.Describe(asColumn.With(sel.empty(sel.sources)...)); err != nil {
-			aliases[alias] = item
-		}
-	}
-	for _, clause := range []string{"where_clause", "group_expressions", "having", "qualify", "modifiers"} {
-		for _, expression := range resolved.List(clause) {
-			inline(expression)
-		}
-	}
-	return resolved, nil
-}
-
-// same reports whether two expressions are one, also where only one of them names its column's table.
-func (sel *selection) same(a, b node) bool {
-	short, long := a.Names("column_names"), b.Names("column_names")
-	if len(short) > len(long) {
-		short, long = long, short
-	}
-	if len(short) == 0 {
-		return sqltree.Equal(a, b)
-	}
-	return slices.Equal(short, long) || len(long) == 2 && slices.Equal(short, long[1:]) && slices.Contains(sel.aliases, long[0])
 }

@@ -26,8 +26,13 @@ func (sel *selection) totals(resolved node, columns []duck.Described) *Totals {
 	for i, item := range items {
 		result[i] = r.rewrite(item).With("alias", columns[i].Name)
 	}
+	for _, item := range items { // HAVING may mean any alias by its name
+		if alias := strings.ToLower(item.Text("alias")); alias != "" && sel.isShadowed(sqltree.Column(alias)) {
+			r.ambiguous = append(r.ambiguous, alias)
+		}
+	}
 	having := r.rewrite(resolved.Child("having"))
-	if !r.ok {
+	if !r.ok || len(r.keys)+len(r.aggregates) == 0 { // GROUP BY ALL over constants alone groups nothing
 		return nil
 	}
 	totals := &Totals{Keys: len(r.keys), Parts: []Part{{"count", "*"}}}
@@ -56,9 +61,10 @@ func (sel *selection) groupKeys(resolved node) (keys []node) {
 	if sel.groupsByAll() {
 		return slices.DeleteFunc(items, func(item node) bool { return len(find(item, sel.isAggregate)) > 0 || len(find(item, isColumn)) == 0 })
 	}
-	for _, key := range resolved.List("group_expressions") {
-		place, err := strconv.Atoi(fmt.Sprint(key.Child("value")["value"]))
-		if key.Child("value").Child("type").Text("id") == "INTEGER" && err == nil && place >= 1 && place <= len(items) {
+	for i, key := range resolved.List("group_expressions") {
+		written := sel.node.List("group_expressions")[i].Child("value") // the alias of a number is no place
+		place, err := strconv.Atoi(fmt.Sprint(written["value"]))
+		if written.Child("type").Text("id") == "INTEGER" && err == nil && place >= 1 && place <= len(items) {
 			key = items[place-1]
 		}
 		keys = append(keys, key)
@@ -67,7 +73,7 @@ func (sel *selection) groupKeys(resolved node) (keys []node) {
 }
 
 func isColumn(n node) bool {
-	return slices.Contains([]string{"COLUMN_REF", "STAR", "POSITIONAL_REFERENCE"}, n.Kind())
+	return slices.Contains([]string{"COLUMN_REF", "STAR", "POSITIONAL_REFERENCE"}, n.Kind()) || isChained(n)
 }
 
 // rewriter turns expressions over source rows into ones over groups.
@@ -129,7 +135,7 @@ func (r *rewriter) finish(totals *Totals) (columns []string) {
 			totals.Parts = append(totals.Parts, Part{function, argument.Name})
 			return fmt.Sprint("p", len(totals.Parts)-1)
 		}
-		plain := call["distinct"] != true && call.Len("children") <= 1 && call.Child("order_bys").Len("orders") == 0
+		plain := call["distinct"] != true && call.Len("children") <= 1 && call.Child("order_bys").Len("orders") == 0 && !isChained(call)
 		var value string
 		switch function := strings.ToLower(call.Text("function_name")); {
 		case !plain:
@@ -155,6 +161,8 @@ func (r *rewriter) finish(totals *Totals) (columns []string) {
 func average(sum, count, argumentType string) string {
 	var precision, scale int
 	_, _ = fmt.Sscanf(argumentType, "DECIMAL(%d,%d)", &precision, &scale)
-	unit := "1" + strings.Repeat("0", scale)
-	return fmt.Sprintf("(%s * %s)::HUGEINT::DOUBLE / (nullif(%s, 0)::HUGEINT * %[2]s)::DOUBLE", sum, unit, count)
+	if scale > 0 { // multiplying the decimal to take its point out could overflow
+		sum = "replace(" + sum + "::VARCHAR, '.', '')::HUGEINT"
+	}
+	return fmt.Sprintf("%s::DOUBLE / (nullif(%s, 0) * '1e%d'::DOUBLE)", sum, count, scale)
 }
