@@ -186,13 +186,3 @@ func (t *Table) offered(difference string) string {
 	}
 	return "SELECT " + duck.Idents(t.Columns()) + ", " + duck.Times + " FROM (" + query + ")"
 }
-
-// Materialize computes a query now, and returns a SELECT of its rows.
-func (s *Session) Materialize(ctx context.Context, query string) (string, error) {
-	ref := lineage.Ref{Name: fmt.Sprint("_silt_kept", s.materialized.Add(1))}
-	// Define would bind the query twice more, which for few rows takes longer than running it.
-	if columns, err := s.DB.Describe(ctx, query); err == nil && len(columns) <= widestTable && s.mode == InMemory {
-		return "FROM " + ref.SQL(), s.DB.Run(ctx, "CREATE TABLE "+ref.SQL()+" AS\n"+query)
-	}
-	return "FROM " + ref.SQL(), s.Define(ctx, ref, query, true)
-}

@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -133,4 +134,33 @@ func (s *Session) share(ctx context.Context, catalog string, ref lineage.Ref) er
 		return err
 	}
 	return s.DB.Run(ctx, "CREATE VIEW "+name+" AS "+query)
+}
+
+// undefine drops the inputs and steps of an InMemory session. What it has materialized stays.
+func (s *Session) undefine(ctx context.Context) error {
+	for ref := range s.defined {
+		if strings.HasPrefix(ref.Name, keptPrefix) {
+			continue
+		}
+		// A stored result that is too wide for a table is a view too.
+		if s.DB.Run(ctx, "DROP VIEW "+ref.SQL()) != nil {
+			if err := s.DB.Run(ctx, "DROP TABLE "+ref.SQL()); err != nil {
+				return err
+			}
+		}
+		delete(s.defined, ref)
+	}
+	return nil
+}
+
+const keptPrefix = "_silt_kept"
+
+// Materialize computes a query now, and returns a SELECT of its rows.
+func (s *Session) Materialize(ctx context.Context, query string) (string, error) {
+	ref := lineage.Ref{Name: fmt.Sprint(keptPrefix, s.materialized.Add(1))}
+	// Define would bind the query twice more, which for few rows takes longer than running it.
+	if columns, err := s.DB.Describe(ctx, query); err == nil && len(columns) <= widestTable && s.mode == InMemory {
+		return "FROM " + ref.SQL(), s.DB.Run(ctx, "CREATE TABLE "+ref.SQL()+" AS\n"+query)
+	}
+	return "FROM " + ref.SQL(), s.Define(ctx, ref, query, true)
 }

@@ -61,6 +61,7 @@ type FlushedTable struct {
 	Rows        int64    `json:"rows"`
 	Created     bool     `json:"created"`
 	NewColumns  []string `json:"new_columns,omitempty"`
+	Rebuild     string   `json:"rebuild,omitempty"` // why it was made again
 	// Method and Reason say how a table that states no write_disposition was brought up to date.
 	Method string `json:"method,omitempty"`
 	Reason string `json:"reason,omitempty"`
@@ -122,10 +123,7 @@ func (s *Session) parcel(ctx context.Context, target Target, results map[string]
 	out := s.outputs[target.Output]
 	p := &parcel{target: target, out: out}
 	p.pkg = &load.Package{ID: load.NewID(out.head.LastLoad), Pipeline: s.writer(), Schema: s.writer(), Base: target.Base, Start: out.head.Start()}
-	for _, config := range out.config.Tables {
-		if config.WriteDisposition.Disposition == "skip" {
-			continue
-		}
+	for config := range out.written {
 		step := strings.ToLower(config.Name)
 		sh, err := s.shape(ctx, p, config, cmp.Or(target.Results[step], results[step]))
 		if err == nil {
@@ -149,7 +147,7 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 		return nil, err
 	}
 	was, holds := out.ledger.Outputs[table], s.holds(ctx, sh.write, result.Flow)
-	other, replaces := s.otherWriter(out, table), sh.write.Disposition == load.Replace
+	other, replaces, rebuild := s.otherWriter(out, table), sh.write.Disposition == load.Replace, p.target.rebuilds(table)
 	switch {
 	case sh.stored != nil && sh.stored.Parent != "":
 		return nil, fmt.Errorf("it is a child table of %s", sh.stored.Parent)
@@ -159,15 +157,15 @@ func (s *Session) shape(ctx context.Context, p *parcel, config *manifest.OutputT
 		return nil, fault.WithHint(fmt.Errorf("it was filled by %s, which the project no longer has; if that is this transformation's old name, every row would be doubled", other),
 			"Go back to that name, give the output another table, or drop the dataset and run again.")
 	case p.target.Forced || was == nil || was.Holds == holdsLatest:
-	case was.Holds == holdsHistory && holds != holdsHistory && p.target.Rebuild != "":
-		return nil, lossError(p.target.Rebuild, "the table holds earlier states of its input")
-	case replaces && p.target.Rebuild == "" && config.WriteDisposition.Disposition == "" && len(was.New) > 0:
+	case was.Holds == holdsHistory && holds != holdsHistory && rebuild != "":
+		return nil, lossError(rebuild, "the table holds earlier states of its input")
+	case replaces && rebuild == "" && config.WriteDisposition.Disposition == "" && len(was.New) > 0:
 		s.Env.Log.Warn("the step no longer reads new.*, so its table is replaced", "table", table)
 	}
 	// History cannot be computed again, so only --full-refresh starts it over.
 	history := holds == holdsHistory && was != nil && was.Holds == holdsHistory && !p.target.Forced
-	sh.anew = p.target.Rebuild != "" && other == "" && sh.stored != nil && !history
-	nothingNew := !p.target.Fresh && p.target.Rebuild == "" && result.Flow.Incremental
+	sh.anew = rebuild != "" && other == "" && sh.stored != nil && !history
+	nothingNew := !p.target.Fresh && rebuild == "" && result.Flow.Incremental
 	sh.idle = nothingNew || history && !p.target.Fresh && sh.write.Disposition == load.Append
 	if err := s.describe(ctx, out, sh); err != nil {
 		return nil, err
@@ -231,7 +229,8 @@ func (s *Session) write(ctx context.Context, dir string, p *parcel, sh *shape) (
 		}
 		sh.computed = rows
 	}
-	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID, s.plan.ActiveLoads() > 1 || !sh.result.Flow.Incremental), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
+	severalLoads := s.plan.ActiveLoads() > 1 || !sh.result.Flow.Incremental || sh.result.Rows != ""
+	sh.files, err = s.copyOut(ctx, sh.query(p.pkg.ID, severalLoads), len(sh.def.Columns), sh.result.Ordered || sh.write.Disposition.Merges(), dir, p.pkg.ID)
 	if err != nil || !sh.needsIDs() {
 		return err
 	}
@@ -272,6 +271,7 @@ func (s *Session) Commit(ctx context.Context, flush *Flush) (flushed []Flushed, 
 				table.NewColumns = slices.DeleteFunc(sh.def.Names(), sh.stored.Has)
 			}
 			table.Method, table.Reason = sh.upkeep().Method, sh.upkeep().Reason
+			table.Rebuild = p.target.rebuilds(sh.def.Name)
 			if sh.edit != nil {
 				table.InPlace, table.Removed = true, sh.edit.removed
 			}

@@ -32,7 +32,7 @@ func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error)
 	if err != nil {
 		return err
 	}
-	p.empty = p.target.Stale != "" && len(p.pkg.Families) == 0 && next.sameResults(p.out.ledger)
+	p.empty = p.target.Stale != "" && p.target.Rebuild == "" && len(p.pkg.Families) == 0 && next.sameResults(p.out.ledger)
 	p.pkg.State, err = s.stateWith(p.out, next, p.pkg.ID)
 	return err
 }
@@ -103,7 +103,7 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 		schema.Column{Name: "processed_at", Type: schema.Timestamp}, loadID, id)
 	write := load.Write{Disposition: load.Append}
 	write.Describe(def)
-	if p.target.Rebuild != "" && p.target.Base != "" {
+	if p.target.StartsOver() && p.target.Base != "" {
 		write = load.Write{Disposition: load.DeleteInsert, MergeKey: []string{"transformation"}}
 	}
 	active, err := s.BookkeepingQuery(ctx, activeTable, duck.Literal, "")
@@ -118,7 +118,7 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 }
 
 func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
-	before, continues := p.out.ledger, p.target.Rebuild == ""
+	before, continues := p.out.ledger, !p.target.StartsOver()
 	next := ledger{Inputs: map[string]progress{}, Outputs: map[string]*account{}, Reads: map[string]read{}, Tables: map[string]basis{}}
 	if continues {
 		maps.Copy(next.Inputs, before.Inputs)
@@ -132,7 +132,7 @@ func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 	}
 	for _, sh := range p.outputs {
 		f := sh.result.Flow
-		if was := before.Outputs[sh.def.Name]; was != nil && continues && was.unchanged(f) {
+		if was := before.Outputs[sh.def.Name]; was != nil && p.target.rebuilds(sh.def.Name) == "" && was.unchanged(f) {
 			f = lineage.Flow{Sources: was.Sources, New: was.New, Whole: slices.Collect(maps.Keys(was.Lookups))}.With(f) // code may not read the same on every run
 		}
 		now := &account{Config: configOf(sh.config), Sources: f.Sources, Holds: s.holds(ctx, sh.write, sh.result.Flow), New: f.New, Lookups: map[string]int64{}}
@@ -145,17 +145,20 @@ func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 			if _, done := next.Reads[name]; done || t == nil {
 				continue
 			}
-			rows, err := s.count(ctx, t, s.LoadsOf(t, lineage.New))
+			loads, earlier := s.LoadsOf(t, lineage.New), before.Reads[name].Rows
+			if p.takesAnew(name) {
+				loads, earlier = s.LoadsOf(t, lineage.Input), 0
+			}
+			rows, err := s.count(ctx, t, loads)
 			if err != nil {
 				return next, err
 			}
-			if continues {
-				rows += before.Reads[name].Rows
-			}
-			next.Reads[name] = read{rows, t.created()}
+			next.Reads[name] = read{earlier + rows, t.created()}
 		}
 		for _, name := range f.Whole {
-			if t := s.find(ctx, name); t != nil && f.Incremental && sh.config.WriteDisposition.Disposition == "" {
+			// A merged step that reads one table in both ways picks the keys to compute again by itself.
+			byHand := sh.write.Disposition.Merges() && slices.Contains(f.New, name)
+			if t := s.find(ctx, name); t != nil && f.Incremental && equalsItsStep(sh.config) && !byHand {
 				rows, err := s.count(ctx, t, s.LoadsOf(t, lineage.Input))
 				if now.Lookups[name] = rows; err != nil {
 					return next, err
@@ -164,6 +167,20 @@ func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 		}
 	}
 	return next, nil
+}
+
+// takesAnew reports whether the tables that gather an input's rows from new.* are all made again.
+func (p *parcel) takesAnew(input string) (anew bool) {
+	for _, sh := range p.outputs {
+		switch {
+		case !slices.Contains(sh.result.Flow.New, input):
+		case p.target.rebuilds(sh.def.Name) != "":
+			anew = true
+		case sh.write.Disposition != load.Replace:
+			return false
+		}
+	}
+	return anew || p.target.StartsOver()
 }
 
 func (a *account) unchanged(f lineage.Flow) bool {

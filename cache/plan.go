@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +9,11 @@ import (
 
 // Request is what a run brings to its plan.
 type Request struct {
-	Steps       map[string]string // the fingerprint of each step
+	Steps map[string]string // the fingerprint of each step
+	// Plain has the steps that are known not to depend on which loads are new.
+	Plain map[string]bool
+	// Twice says that the engine can compute steps over all loads, and then others over the new ones.
+	Twice       bool
 	FullRefresh bool
 	Keep        bool         // apply changes to new loads only
 	Done        map[int]bool // the outputs, by index, that this run has flushed
@@ -33,14 +36,31 @@ type Target struct {
 	Output  int    // its index in the cache's outputs
 	Dataset string // its name
 	Base    string // the state that it was planned from
-	Rebuild string // why its tables are made again; empty if they are not
+	Rebuild string // why tables of it are made again; empty if none is
 	Forced  bool   // by --full-refresh, whatever is lost
 	Fresh   bool   // it lacks some load
+	// Only has the reason for each table that is made again. If it is nil, all are.
+	Only map[string]string `json:",omitempty"`
+	// Continues says that new.* has only the new loads, in spite of a rebuild.
+	Continues bool `json:",omitempty"`
+	// Replayed are then the steps that must be computed over all loads.
+	Replayed []string `json:"-"`
 	// Stale says why it is written although it lacks no load and is not rebuilt.
 	Stale string `json:",omitempty"`
 	// Results stand in for those of the steps, for this target alone.
 	Results map[string]*Result `json:"-"`
 }
+
+// rebuilds says why a table is made again, if it is.
+func (t Target) rebuilds(table string) string {
+	if t.Only == nil {
+		return t.Rebuild
+	}
+	return t.Only[table]
+}
+
+// StartsOver reports whether new.* has every load, also those that the dataset has received.
+func (t Target) StartsOver() bool { return t.Rebuild != "" && !t.Continues }
 
 // ActiveLoads counts the loads in new.*.
 func (p *Plan) ActiveLoads() (count int) {
@@ -150,7 +170,7 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 		if err := s.listLoads(ctx); err != nil {
 			return t, nil, err
 		}
-		return t, s.plan.Loads, s.refuseShared(out, t.Rebuild)
+		return t, s.plan.Loads, s.refuseShared(out, t)
 	}
 	for _, in := range s.inputs {
 		if pending[in.name], err = s.pending(ctx, out, in); err != nil {
@@ -166,24 +186,28 @@ func (s *Session) target(ctx context.Context, index int, req Request) (t Target,
 	if t.Base == "" {
 		return t, pending, nil
 	}
-	// After another transformation's rebuild all its rows are new again, so keeping ours would double them.
-	t.Rebuild = s.recreated(ctx, out, true)
-	if !req.Keep {
-		t.Rebuild = cmp.Or(s.recreated(ctx, out, false), s.change(ctx, out, req.Steps), t.Rebuild)
+	if err := s.findRebuilds(ctx, out, &t, req, pending); err != nil || t.Rebuild == "" {
+		return t, pending, err
 	}
-	if t.Rebuild == "" && !req.Keep {
-		if t.Rebuild, err = s.staleLookup(ctx, out, pending); err != nil {
-			return t, nil, err
-		}
-	}
-	if t.Rebuild == "" {
-		return t, pending, nil
-	}
-	if err := s.refuseShared(out, t.Rebuild); err != nil {
+	if err := s.refuseShared(out, t); err != nil {
 		return t, nil, err
 	}
 	if err := s.listLoads(ctx); err != nil {
 		return t, nil, err
 	}
-	return t, s.plan.Loads, s.refuseLoss(ctx, out, t.Rebuild, pending)
+	if err := s.refuseLoss(ctx, out, t, pending); err != nil || t.Continues {
+		return t, pending, err
+	}
+	return t, s.plan.Loads, nil
+}
+
+// OverAllLoads lets work compute steps with every load in new.*. All that it defines is forgotten afterwards.
+func (s *Session) OverAllLoads(ctx context.Context, work func() error) error {
+	active := s.plan.Active
+	defer func() { s.plan.Active = active }()
+	s.plan.Active = s.plan.Loads
+	if err := work(); err != nil {
+		return err
+	}
+	return s.undefine(ctx)
 }

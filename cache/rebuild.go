@@ -1,13 +1,13 @@
 package cache
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
-	"silt/internal/fault"
 	"silt/internal/lineage"
 	"silt/manifest"
 )
@@ -18,25 +18,91 @@ func (s *Session) find(ctx context.Context, name string) *Table {
 	return t
 }
 
-// change says how the outputs or their steps differ from those that made the stored tables.
-func (s *Session) change(ctx context.Context, out *output, steps map[string]string) string {
-	for _, config := range out.config.Tables {
-		table := out.table(config)
-		was := out.ledger.Outputs[table]
+// findRebuilds decides which tables of a target are made again, and with which loads in new.*.
+func (s *Session) findRebuilds(ctx context.Context, out *output, t *Target, req Request, pending map[string][]string) error {
+	reasons := map[string]string{}
+	var others []string // the tables that may depend on new.*, and need no rebuild
+	for config := range out.written {
+		table, step := out.table(config), strings.ToLower(config.Name)
+		reason, err := s.whyRebuild(ctx, out, config, req, pending)
 		switch {
-		case config.WriteDisposition.Disposition == "skip":
-			continue
-		case was == nil:
-			return "output " + table + " is new"
-		case was.Config != configOf(config) || !was.fits(config):
-			return "output " + table + " has changed"
-		}
-		for _, name := range slices.Sorted(maps.Keys(was.Sources)) {
-			if input, isInput := strings.CutPrefix(name, inputSource); !isInput && !SameFingerprint(was.Sources[name], steps[name]) {
-				return "step " + name + " has changed"
-			} else if isInput && was.Sources[name] != s.find(ctx, input).fingerprint() {
-				return "input " + input + " has changed"
+		case err != nil:
+			return err
+		case reason != "":
+			reasons[table], t.Rebuild = reason, cmp.Or(t.Rebuild, reason)
+			if !req.Plain[step] {
+				t.Replayed = append(t.Replayed, step)
 			}
+		case !req.Plain[step]:
+			others = append(others, table)
+		}
+	}
+	if t.Rebuild == "" || s.mode != InMemory { // between the separate stages, any step may still be edited
+		t.Replayed = nil
+		return nil
+	}
+	t.Only, t.Continues = reasons, len(t.Replayed) == 0 || len(others) > 0 && req.Twice
+	if !t.Continues { // the others would get their rows a second time
+		t.Replayed = nil
+		for _, table := range others {
+			reasons[table] = t.Rebuild
+		}
+	}
+	return nil
+}
+
+// written yields the output tables that are not skipped.
+func (o *output) written(yield func(*manifest.OutputTable) bool) {
+	for _, config := range o.config.Tables {
+		if config.WriteDisposition.Disposition != "skip" && !yield(config) {
+			return
+		}
+	}
+}
+
+func (s *Session) whyRebuild(ctx context.Context, out *output, config *manifest.OutputTable, req Request, pending map[string][]string) (string, error) {
+	was := out.ledger.Outputs[out.table(config)]
+	// After another transformation's rebuild all its rows are new again, so keeping ours would double them.
+	upstream := s.recreated(ctx, out, was, true)
+	if req.Keep {
+		return upstream, nil
+	}
+	if reason := cmp.Or(s.recreated(ctx, out, was, false), s.change(ctx, out, config, req.Steps), upstream); reason != "" {
+		return reason, nil
+	}
+	if !equalsItsStep(config) {
+		return "", nil
+	}
+	if reason, err := s.replaced(ctx, out, was); reason != "" || err != nil {
+		return reason, err
+	}
+	if reason, err := s.staleLookup(ctx, was, pending); reason != "" || err != nil {
+		return reason, err
+	}
+	return "", s.refuseRefolding(ctx, out, config, pending)
+}
+
+// equalsItsStep reports whether an output asks for no history, and not for each run's rows alone.
+func equalsItsStep(config *manifest.OutputTable) bool {
+	d := config.WriteDisposition
+	return d.Disposition == "" || d.Disposition == "merge" && d.Strategy != "scd2"
+}
+
+// change says how an output or its steps differ from those that made the stored table.
+func (s *Session) change(ctx context.Context, out *output, config *manifest.OutputTable, steps map[string]string) string {
+	table := out.table(config)
+	was := out.ledger.Outputs[table]
+	switch {
+	case was == nil:
+		return "output " + table + " is new"
+	case was.Config != configOf(config) || !was.fits(config):
+		return "output " + table + " has changed"
+	}
+	for _, name := range slices.Sorted(maps.Keys(was.Sources)) {
+		if input, isInput := strings.CutPrefix(name, inputSource); !isInput && !SameFingerprint(was.Sources[name], steps[name]) {
+			return "step " + name + " has changed"
+		} else if isInput && was.Sources[name] != s.find(ctx, input).fingerprint() {
+			return "input " + input + " has changed"
 		}
 	}
 	return ""
@@ -66,116 +132,61 @@ func (o *output) accounts(yield func(string, *account) bool) {
 
 // recreated says which table, whose rows have been processed, was dropped and
 // made again: by another transformation's rebuild, or else by its pipeline.
-func (s *Session) recreated(ctx context.Context, out *output, byTransformation bool) string {
-	for _, was := range out.accounts {
-		for _, name := range was.New {
-			t, before := s.find(ctx, name), out.ledger.Reads[name]
-			if t != nil && was.Holds != holdsLatest && t.Disposition() != "replace" && before.Rows > 0 &&
-				t.created() != before.Created && (t.Root().Props[madeByKey] != nil) == byTransformation {
-				return "input " + name + " was made anew"
-			}
+func (s *Session) recreated(ctx context.Context, out *output, was *account, byTransformation bool) string {
+	for t, before := range s.gathered(ctx, out, was) {
+		if t.created() != before.Created && (t.Root().Props[madeByKey] != nil) == byTransformation {
+			return "input " + t.Name + " was made anew"
 		}
 	}
 	return ""
 }
 
-// staleLookup says which input.* table has changed under rows that were appended.
-func (s *Session) staleLookup(ctx context.Context, out *output, pending map[string][]string) (string, error) {
-	for _, config := range out.config.Tables {
-		was := out.ledger.Outputs[out.table(config)]
-		if was == nil || config.WriteDisposition.Disposition != "" {
+// replaced says which table, whose rows have been processed, has since had a load that replaced them.
+func (s *Session) replaced(ctx context.Context, out *output, was *account) (string, error) {
+	for t := range s.gathered(ctx, out, was) {
+		at := out.ledger.Inputs[t.Dataset].At
+		if at == nil {
 			continue
 		}
-		if file := s.changedFile(was); file != "" && len(was.New) > 0 {
-			return fmt.Sprintf("%s has changed, and %s reads it without stating a write_disposition", file, out.table(config)), nil
-		}
-		for _, name := range slices.Sorted(maps.Keys(was.Lookups)) {
-			t := s.find(ctx, name)
-			if t == nil || len(pending[t.Dataset]) == 0 {
-				continue
-			}
-			added, err := s.count(ctx, t, pending[t.Dataset])
-			rows := was.Lookups[name]
-			if err == nil && added == 0 {
-				rows, err = s.count(ctx, t, nil)
-			}
-			if err != nil || added > 0 || rows != was.Lookups[name] {
-				return fmt.Sprintf("input.%s has changed, and %s reads it without stating a write_disposition", name, out.table(config)), err
-			}
+		if replaced, err := t.View().Replaced(ctx, t.Root().Name, *at); replaced || err != nil {
+			return "the rows of input " + t.Name + " were replaced", err
 		}
 	}
 	return "", nil
 }
 
-// otherWriter names a pipeline's source or a transformation that has also written a table.
-func (s *Session) otherWriter(out *output, table string) string {
-	for _, name := range slices.Sorted(maps.Keys(out.head.Schemas)) {
-		if name != s.writer() && lists(out.head.Schemas[name], table) {
-			return name
+// gathered yields the tables whose processed rows an output holds, and which are not replaced by every load.
+func (s *Session) gathered(ctx context.Context, out *output, was *account) iter.Seq2[*Table, read] {
+	return func(yield func(*Table, read) bool) {
+		if was == nil || was.Holds == holdsLatest {
+			return
+		}
+		for _, name := range was.New {
+			t, before := s.find(ctx, name), out.ledger.Reads[name]
+			if t != nil && t.Disposition() != "replace" && before.Rows > 0 && !yield(t, before) {
+				return
+			}
 		}
 	}
-	return ""
 }
 
-func (s *Session) refuseShared(out *output, reason string) error {
-	for _, config := range out.config.Tables {
-		table := out.table(config)
-		other := s.otherWriter(out, table)
-		if other != "" && lists(out.head.Schemas[s.writer()], table) && config.WriteDisposition.Disposition != "replace" {
-			return fault.WithHint(fmt.Errorf("a rebuild is due (%s), but it would lose rows: %s also writes to table %s", reason, other, table),
-				"Give the output a table of its own, or set `on_change: keep` on the transformation to apply changes to new loads only.")
-		}
+// staleLookup says which input.* table or file has changed under rows that were computed from new.*.
+func (s *Session) staleLookup(ctx context.Context, was *account, pending map[string][]string) (string, error) {
+	if file := s.changedFile(was); file != "" && len(was.New) > 0 {
+		return file + " has changed, and earlier rows were computed with it", nil
 	}
-	return nil
-}
-
-// refuseLoss stops a rebuild that could not bring back all that the tables hold.
-func (s *Session) refuseLoss(ctx context.Context, out *output, reason string, pending map[string][]string) error {
-	for table, was := range out.accounts {
-		loss, err := s.loss(ctx, out, table, was, pending)
-		if err != nil {
-			return err
-		}
-		if loss != "" {
-			return lossError(reason, loss)
-		}
-	}
-	return nil
-}
-
-func lossError(reason, loss string) error {
-	return fault.WithHint(fmt.Errorf("a rebuild is due (%s), but it would lose rows: %s", reason, loss),
-		"Run with --full-refresh to rebuild from what the inputs have now, or set `on_change: keep` on the transformation to keep the rows and go on with new loads.")
-}
-
-func (s *Session) loss(ctx context.Context, out *output, table string, was *account, pending map[string][]string) (string, error) {
-	switch was.Holds {
-	case holdsLatest, holdsHistory:
-		return "", nil
-	case holdsVersions:
-		return table + " holds scd2 history", nil
-	}
-	for _, name := range was.New {
+	for _, name := range slices.Sorted(maps.Keys(was.Lookups)) {
 		t := s.find(ctx, name)
-		if t == nil || was.Sources[inputSource+name] != t.fingerprint() && out.ledger.Inputs[t.Dataset].Last == "" {
-			continue // the manifest now points elsewhere
-		}
-		if t.Root().Props[madeByKey] != nil && t.created() != out.ledger.Reads[name].Created {
-			continue // that rebuild had its own say
-		}
-		processed, err := s.processed(ctx, out, t.input)
-		if err != nil {
-			return "", err
-		}
-		if gone := without(processed, t.input.loads); len(gone) > 0 {
-			return fmt.Sprintf("%d processed loads, such as %s, have left input %s", len(gone), gone[0], t.Dataset), nil
-		}
-		if was.Holds == holdsCurrent && t.created() == out.ledger.Reads[name].Created {
+		if t == nil || len(pending[t.Dataset]) == 0 {
 			continue
 		}
-		rows, err := s.count(ctx, t, without(t.input.loads, pending[t.Dataset]))
-		if before := out.ledger.Reads[name].Rows; err != nil || rows < before {
-			return fmt.Sprintf("%d of the %d processed rows have left input %s.%s", before-rows, before, t.Dataset, t.Def.Name), err
+		added, err := s.count(ctx, t, pending[t.Dataset])
+		rows := was.Lookups[name]
+		if err == nil && added == 0 {
+			rows, err = s.count(ctx, t, nil)
+		}
+		if err != nil || added > 0 || rows != was.Lookups[name] {
+			return "input." + name + " has changed, and earlier rows were computed with it", err
 		}
 	}
 	return "", nil

@@ -25,6 +25,8 @@ type Result struct {
 	Nothing bool     // it gave neither rows nor columns, and is not defined
 	Remote  Remote   `json:"-"` // set if another engine has it instead
 	Upkeep  *Upkeep  `json:"-"`
+	// Rows, if set, is a SELECT that stands in for the step.
+	Rows string `json:"-"`
 }
 
 // Remote is a result that another engine computes.
@@ -65,7 +67,7 @@ func (sh *shape) isMaintained() bool {
 
 // rows is the relation that has the result.
 func (sh *shape) rows() string {
-	if rows := cmp.Or(sh.computed, sh.upkeep().Rows); rows != "" {
+	if rows := cmp.Or(sh.computed, sh.upkeep().Rows, sh.result.Rows); rows != "" {
 		return "(" + rows + ")"
 	}
 	return sh.step().SQL()
@@ -143,7 +145,7 @@ func (s *Session) describe(ctx context.Context, out *output, sh *shape) (err err
 	if sh.result.Remote != nil {
 		columns = sh.result.Remote.Columns()
 	} else if !sh.result.Nothing && columns == nil {
-		if columns, err = s.DB.Describe(ctx, "FROM "+sh.step().SQL()); err != nil {
+		if columns, err = s.DB.Describe(ctx, "FROM "+sh.rows()); err != nil {
 			return err
 		}
 	}

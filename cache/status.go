@@ -71,8 +71,10 @@ func (s *Session) Outputs(ctx context.Context, steps map[string]string) ([]Outpu
 			}
 			status.Pending, status.Processed = status.Pending+len(pending), status.Processed+len(in.loads)-len(pending)
 		}
-		if status.LastFlush != "" {
-			status.Changed = s.change(ctx, out, steps)
+		for config := range out.written {
+			if status.LastFlush != "" && status.Changed == "" {
+				status.Changed = s.change(ctx, out, config, steps)
+			}
 		}
 		all = append(all, status)
 	}

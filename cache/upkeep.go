@@ -77,8 +77,8 @@ func (s *Session) Maintained(target *Target) (tables []Maintained) {
 		}
 		m := Maintained{Step: strings.ToLower(config.Name), out: out, table: out.table(config)}
 		switch was, stored := out.ledger.Outputs[m.table], out.head.Tables[m.table]; {
-		case target.Rebuild != "":
-			m.Obstacle = target.Rebuild
+		case target.rebuilds(m.table) != "":
+			m.Obstacle = target.rebuilds(m.table)
 		case was == nil || stored == nil:
 			m.Obstacle = "it is new"
 		case stored.Props[maintainedKey] == nil || out.head.Versions[m.table].LoadID > out.head.State.ID():

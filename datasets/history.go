@@ -52,6 +52,17 @@ func (v *View) commitsSince(ctx context.Context, then destination.Position) (com
 	return commits, "", err
 }
 
+// Replaced reports whether a commit after a position is known to have replaced a table's rows.
+func (v *View) Replaced(ctx context.Context, table string, then destination.Position) (bool, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.Head().Versions[table].Commit <= then.Commit {
+		return false, nil
+	}
+	commits, _, err := v.commitsSince(ctx, then)
+	return slices.ContainsFunc(commits, func(c destination.Commit) bool { return c.Effects[table] == destination.Replaced }), v.dataset.wrap(err)
+}
+
 // LoadsSince lists, in the order of their ids, the loads that were completed
 // after a position. It reports false if only a list of all loads can tell.
 func (v *View) LoadsSince(ctx context.Context, then destination.Position) (loads []destination.Load, known bool, err error) {

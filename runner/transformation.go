@@ -16,6 +16,10 @@ type (
 	TransformOptions = transformations.Options
 	// TransformReport says what a command of a transformation or a cache did.
 	TransformReport = transformations.Report
+	// Flushed is a load that a transformation has committed to an output dataset.
+	Flushed = cache.Flushed
+	// FlushedTable is a table of such a load.
+	FlushedTable = cache.FlushedTable
 	// TransformationInfo describes a transformation and how far it has come.
 	TransformationInfo = transformations.Info
 	// Verification compares outputs with a full refresh.

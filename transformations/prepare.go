@@ -1,6 +1,7 @@
 package transformations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,10 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"silt/cache"
+	"silt/internal/lineage"
 )
 
 // prepare computes what the targets lack, each table by its cheapest exact method, and checks it.
 func (t *Transformation) prepare(ctx context.Context, s *cache.Session, e engine, targets []cache.Target) (*cache.Flush, error) {
+	replayed, err := t.replay(ctx, s, targets)
+	if err != nil {
+		return nil, err
+	}
 	tables := planUpkeep(ctx, s, e, targets)
 	if err := updateAll(ctx, s, tables); err != nil {
 		return nil, err
@@ -23,12 +29,16 @@ func (t *Transformation) prepare(ctx context.Context, s *cache.Session, e engine
 		}
 		for i := range targets {
 			targets[i].Results = map[string]*cache.Result{}
+			for _, step := range targets[i].Replayed {
+				targets[i].Results[step] = replayed[step]
+			}
 		}
 		for _, m := range tables {
+			built := cmp.Or(m.target.Results[m.Step], results[m.Step])
 			if m.result == nil {
-				m.recompute(ctx, results[m.Step])
+				m.recompute(ctx, built)
 			}
-			m.target.Results[m.Step] = m.result
+			m.target.Results[m.Step] = cmp.Or(m.result, built)
 		}
 		flush, err := s.Prepare(ctx, results, e.need)
 		failed, ok := errors.AsType[*cache.UpkeepError](err)
@@ -48,6 +58,39 @@ func (t *Transformation) prepare(ctx context.Context, s *cache.Session, e engine
 
 func (m *maintained) is(output int, step string) bool {
 	return m.target.Output == output && m.Step == step
+}
+
+// replay computes, over all loads, the steps of tables that are made again while their neighbours take only the new loads.
+func (t *Transformation) replay(ctx context.Context, s *cache.Session, targets []cache.Target) (map[string]*cache.Result, error) {
+	var steps []string
+	for _, target := range targets {
+		steps = append(steps, target.Replayed...)
+	}
+	if steps == nil {
+		return nil, nil
+	}
+	replayed := map[string]*cache.Result{}
+	return replayed, s.OverAllLoads(ctx, func() error {
+		e, err := t.engine(ctx, s)
+		if err != nil {
+			return err
+		}
+		defer e.close()
+		results, err := e.build(ctx, steps)
+		if err != nil {
+			return err
+		}
+		for _, step := range steps {
+			replayed[step] = results[step]
+			if results[step].Nothing {
+				continue
+			}
+			if results[step].Rows, err = s.Materialize(ctx, "FROM "+lineage.Ref{Name: step}.SQL()); err != nil {
+				return explain(ctx, e, &cache.StepError{Step: step, Err: err})
+			}
+		}
+		return nil
+	})
 }
 
 // updateAll works out an update for each table that can have one. Each is many small queries, so they run side by side.
@@ -76,7 +119,7 @@ func (t *Transformation) buildRest(ctx context.Context, e engine, targets []cach
 			isUpdated := func(m *maintained) bool {
 				return m.is(target.Output, step) && m.result != nil && m.result.Upkeep.Update != nil
 			}
-			if !slices.ContainsFunc(tables, isUpdated) {
+			if !slices.ContainsFunc(tables, isUpdated) && !slices.Contains(target.Replayed, step) {
 				wanted = append(wanted, step)
 			}
 		}

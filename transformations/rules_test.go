@@ -181,6 +181,9 @@ func TestEveryDisposition(t *testing.T) {
 	p.want("SELECT id FROM out.batches", "2 3 4")
 
 	p.step("replaced.sql", latest+" HAVING customer = 'a'")
+	p.step("history.sql", latest+" HAVING true")
+	p.step("snapshots.sql", latest+" HAVING true")
+	p.step("batches.sql", copyOrders+" WHERE true")
 	p.run() // a rebuild, which keeps what cannot be computed again
 	p.want("SELECT customer, amount FROM out.history", "a,5 a,7 b,1")
 	p.want("SELECT customer, amount FROM out.snapshots", "a,5 a,7 b,1 b,1")

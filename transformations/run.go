@@ -3,10 +3,12 @@ package transformations
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"silt/cache"
 	"silt/internal/destination"
+	"silt/internal/lineage"
 )
 
 // maxConflicts is how often a run starts again because another one committed first.
@@ -73,7 +75,11 @@ func (t *Transformation) plan(ctx context.Context, s *cache.Session, e engine, o
 	if err := t.requireOutputs(e); err != nil {
 		return nil, err
 	}
-	plan, err := s.Plan(ctx, cache.Request{Steps: e.fingerprints(), FullRefresh: o.FullRefresh, Keep: t.Config.OnChange == "keep", Done: done})
+	_, isGraph := e.(*graph)
+	plan, err := s.Plan(ctx, cache.Request{
+		Steps: e.fingerprints(), Plain: plainSteps(e), Twice: isGraph,
+		FullRefresh: o.FullRefresh, Keep: t.Config.OnChange == "keep", Done: done,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +88,16 @@ func (t *Transformation) plan(ctx context.Context, s *cache.Session, e engine, o
 		_, err = e.inputs(ctx)
 	}
 	return plan, err
+}
+
+// plainSteps finds the SQL steps that read only input.* and other such steps.
+func plainSteps(e engine) map[string]bool {
+	plain, sql := map[string]bool{}, e.sql()
+	for _, step := range e.steps() {
+		isOther := func(read string) bool { return !plain[read] && lineage.RefOf(read).Schema != lineage.Input }
+		plain[step.Name] = sql[step.Name].SQL != "" && !slices.ContainsFunc(step.Reads, isOther)
+	}
+	return plain
 }
 
 // pass serves the output datasets that lack the same loads, which is usually all of them.

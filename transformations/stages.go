@@ -112,7 +112,9 @@ func (t *Transformation) transform(ctx context.Context, report *Report) error {
 			return err
 		}
 		// The plan was for other steps, which matters unless it makes the outputs from all loads anyway.
-		partial := slices.ContainsFunc(stage.Plan.Targets, func(target cache.Target) bool { return target.Base != "" && target.Rebuild == "" })
+		partial := slices.ContainsFunc(stage.Plan.Targets, func(target cache.Target) bool {
+			return target.Base != "" && target.Rebuild == ""
+		})
 		if partial && t.Config.OnChange != "keep" && !maps.EqualFunc(stage.Steps, e.fingerprints(), cache.SameFingerprint) {
 			return fault.WithHint(errors.New("the steps have changed since the cache was populated"), "Run `silt transformation %s populate` again.", t.Config.Name)
 		}

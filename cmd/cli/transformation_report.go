@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"silt/runner"
@@ -38,7 +39,7 @@ func (c *call) printTransformation(r *runner.TransformReport) {
 				written, how = fmt.Sprintf("%s in, %d out", written, t.Removed), t.Method
 			}
 			// A rebuild gives its reason once, and a new table needs none.
-			if t.Reason != "" && f.Rebuild == "" && !t.Created {
+			if t.Reason != "" && t.Rebuild == "" && !t.Created {
 				how += ": " + t.Reason
 			}
 			rows = append(rows, []string{"  " + t.Name, written, how})
@@ -49,7 +50,7 @@ func (c *call) printTransformation(r *runner.TransformReport) {
 			}
 		}
 		if f.Rebuild != "" {
-			c.printf("%s: rebuilt %s: %s.\n", name, f.Dataset, f.Rebuild)
+			c.printRebuilds(name, f)
 		}
 		from := ""
 		if f.Loads > 0 {
@@ -92,4 +93,17 @@ func (c *call) printHeld(tables []runner.CacheTable) {
 		rows = append(rows, []string{"  " + t.Name, count(t.Rows, "row")})
 	}
 	c.table(nil, rows)
+}
+
+// printRebuilds names the dataset if all its tables were made again for one reason, and else each table.
+func (c *call) printRebuilds(name string, f runner.Flushed) {
+	if !slices.ContainsFunc(f.Tables, func(t runner.FlushedTable) bool { return t.Rebuild != f.Rebuild }) {
+		c.printf("%s: rebuilt %s: %s.\n", name, f.Dataset, f.Rebuild)
+		return
+	}
+	for _, t := range f.Tables {
+		if t.Rebuild != "" {
+			c.printf("%s: rebuilt %s.%s: %s.\n", name, f.Dataset, t.Name, t.Rebuild)
+		}
+	}
 }

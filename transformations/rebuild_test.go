@@ -1,0 +1,108 @@
+package transformations_test
+
+import (
+	"strings"
+	"testing"
+
+	"silt/internal/load"
+)
+
+// rebuilds wants a run to make just these tables again.
+func (p *project) rebuilds(want string) {
+	p.tb.Helper()
+	var got []string
+	for _, flush := range p.run().Flushes {
+		for _, table := range flush.Tables {
+			if table.Rebuild != "" {
+				got = append(got, table.Name)
+			}
+		}
+	}
+	if strings.Join(got, " ") != want {
+		p.tb.Fatalf("rebuilt %q, want %q", got, want)
+	}
+}
+
+func TestAChangeRebuildsOnlyTheTablesThatDependOnIt(t *testing.T) {
+	const history = "history: {write_disposition: {disposition: merge, strategy: scd2}}"
+	p := newProject(t, "{copy: copy, totals: totals, sums: "+folded+", "+history+"}",
+		"stg.sql", copyOrders, "copy.sql", "SELECT id, amount FROM stg", "totals.sql", totalsOfInput,
+		"sums.sql", sumOrders, "history.sql", "SELECT id FROM stg")
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.run()
+	p.load("orders", orders("(2, 'a', 7)"))
+	p.run()
+	const firstRows = "SELECT _dlt_load_id FROM out.copy WHERE id = 1"
+	before := p.query(firstRows)
+
+	p.step("totals.sql", strings.Replace(totalsOfInput, "sum(", "max(", 1))
+	p.rebuilds("totals")
+	p.want("SELECT total FROM out.totals", "7")
+	p.want(firstRows, before)
+
+	// Of three tables that read new.*, one starts over while the others take only the new load.
+	p.step("copy.sql", "SELECT id, -amount AS amount FROM stg")
+	p.load("orders", orders("(3, 'a', 9)"))
+	p.rebuilds("copy")
+	p.load("orders", orders("(4, 'a', 1)"))
+	p.rebuilds("")
+	p.want("SELECT id, amount FROM out.copy", "1,-5 2,-7 3,-9 4,-1")
+	p.want("SELECT total FROM out.sums", "22")
+	p.want("SELECT id FROM out.history", "1 2 3 4")
+	p.want("SELECT count(*), count(DISTINCT load_id) FROM out.processed_load_ids", "4,4")
+
+	p.step("sums.sql", strings.Replace(sumOrders, "sum(amount)", "sum(2 * amount)", 1))
+	p.rebuilds("sums")
+	p.want("SELECT total FROM out.sums", "44")
+	p.want("SELECT count(*) FROM out.copy", "4")
+	p.verified()
+	p.step("stg.sql", copyOrders+" WHERE id > 1")
+	p.fails("history holds scd2 history")
+}
+
+func TestATableThatIsRebuiltAloneKnowsWhatItHasRead(t *testing.T) {
+	p := newProject(t, "{o: o}", "o.sql", copyOrders, "more.sql", "FROM new.people")
+	p.load("orders", orders("(1, 'a', 5)"), "people", "SELECT 'a' AS customer")
+	p.run()
+	p.outputs = "[{dataset: out, tables: {o: o, more: more}}]"
+	p.rebuilds("more")
+	p.want("SELECT customer FROM out.more", "a")
+	p.tamper("a", "DELETE FROM raw.people")
+	p.step("more.sql", "SELECT customer FROM new.people")
+	p.fails("1 of the 1 processed rows have left input raw.people")
+}
+
+func TestAFoldIsRefusedOnceItsRowsHaveChanged(t *testing.T) {
+	p := newProject(t, "{o: "+folded+"}", "o.sql", sumOrders)
+	p.merge("(1, 'a', 100)")
+	p.run()
+	p.merge("(2, 'a', 1)")
+	p.run()
+	p.merge("(1, 'a', 120)")
+	p.fails("1 of the rows that it has counted were updated or deleted", "Read input.orders in place of new.orders")
+	p.want("SELECT total FROM out.o", "101")
+	p.outputs = "[{dataset: out, tables: {o: o}}]"
+	p.step("o.sql", strings.Replace(sumOrders, "new.", "input.", 1))
+	p.run()
+	p.want("SELECT total FROM out.o", "121")
+}
+
+func TestAMergedOutputFollowsItsLookups(t *testing.T) {
+	p := newProject(t, "{o: {write_disposition: merge, primary_key: id}}", "o.sql", "SELECT id, city FROM new.orders JOIN input.people USING (customer)")
+	p.load("orders", orders("(1, 'a', 5), (2, 'b', 1)"), "people", "SELECT 'a' AS customer, 'Oslo' AS city")
+	p.run()
+	p.load("people", "SELECT 'b' AS customer, 'Rome' AS city")
+	p.rebuilds("o")
+	p.want("SELECT id, city FROM out.o", "1,Oslo 2,Rome")
+}
+
+func TestOneReplaceBetweenRunsDoublesNothing(t *testing.T) {
+	p := newProject(t, "{o: o}", "o.sql", copyOrders)
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.run()
+	p.loadAs(load.NewID(p.last), load.Write{Disposition: load.Replace}, "orders", orders("(1, 'a', 5)"))
+	p.load("orders", orders("(2, 'a', 7)"))
+	p.fails("the rows of input orders were replaced", "--full-refresh")
+	p.refresh()
+	p.want("SELECT id FROM out.o", "1 2")
+}
