@@ -51,9 +51,10 @@ type account struct {
 	// computed with. When one changes, those rows are out of date.
 	Lookups map[string]int64 `json:"lookups,omitempty"`
 
-	Whole   []string          `json:"whole,omitempty"` // the tables read as input.*
-	Outside lineage.Outside   `json:"outside,omitzero"`
-	Files   map[string]string `json:"files,omitempty"` // the fingerprints of Outside.Files
+	Whole     []string          `json:"whole,omitempty"` // the tables read as input.*
+	Outside   lineage.Outside   `json:"outside,omitzero"`
+	Files     map[string]string `json:"files,omitempty"`     // the fingerprints of Outside.Files
+	Variables map[string]string `json:"variables,omitempty"` // and those of Outside.Variables
 	// These are for a table that is kept up to date from changes.
 	Signature string          `json:"signature,omitempty"`
 	Seals     map[string]seal `json:"seals,omitempty"` // of the table and its partial results

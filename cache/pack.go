@@ -67,6 +67,10 @@ func (s *Session) noteUpkeep(ctx context.Context, p *parcel, sh *shape, next *le
 	for _, pattern := range f.Outside.Files {
 		now.Files[pattern] = s.fingerprintFiles(pattern)
 	}
+	now.Variables = map[string]string{}
+	for _, name := range f.Outside.Variables {
+		now.Variables[name] = s.fingerprintVariable(name)
+	}
 	var before map[string]seal
 	if was := p.out.ledger.Outputs[sh.def.Name]; was != nil {
 		before = was.Seals

@@ -105,7 +105,7 @@ func (s *Session) change(ctx context.Context, out *output, config *manifest.Outp
 			return "input " + input + " has changed"
 		}
 	}
-	return ""
+	return s.changedVariable(was)
 }
 
 // fits reports whether the table was written as its stated disposition, or its default, would write it.

@@ -170,3 +170,30 @@ func (s *Session) Expose(ctx context.Context, ref lineage.Ref) error {
 	}
 	return s.Define(ctx, ref, "FROM "+duck.Ident(input.Schema, input.Name), false)
 }
+
+// Intended is what is known of an output table before its step has run.
+type Intended struct {
+	Name, Step string
+	IsNew      bool
+	Rebuild    string // why it is made again
+	// Disposition is empty if the table is kept equal to its step, by a method that silt chooses.
+	Disposition string
+}
+
+// Intended describes the tables of a target.
+func (s *Session) Intended(target Target) (tables []Intended) {
+	out := s.outputs[target.Output]
+	for config := range out.written {
+		name := out.table(config)
+		was := out.ledger.Outputs[name]
+		table := Intended{Name: name, Step: strings.ToLower(config.Name), IsNew: was == nil, Rebuild: target.rebuilds(name)}
+		switch table.Disposition = config.WriteDisposition.Disposition; {
+		case len(config.Fold) > 0:
+			table.Disposition = "merge"
+		case table.Disposition == "" && was != nil && was.Holds != holdsLatest:
+			table.Disposition = "append"
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}

@@ -85,6 +85,8 @@ func (s *Session) Maintained(target *Target) (tables []Maintained) {
 			m.Obstacle = "it was last written in another way"
 		case s.changedFile(was) != "":
 			m.Obstacle = s.changedFile(was) + " has changed"
+		case s.changedVariable(was) != "":
+			m.Obstacle = s.changedVariable(was)
 		default:
 			m.Signature, m.Obstacle = was.Signature, cmp.Or(was.Outside.Clock, was.Outside.Chance)
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -26,7 +27,22 @@ func (p *Project) openCache(name string) (*cache.Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cache.Cache{Env: p.env, Config: config, Declared: p.manifest.Names(manifest.TransformationEntity), OpenDataset: p.openDataset}, nil
+	e := p.env
+	e.Variables = p.variables()
+	return &cache.Cache{Env: e, Config: config, Declared: p.manifest.Names(manifest.TransformationEntity), OpenDataset: p.openDataset}, nil
+}
+
+// variables returns the profile's name, and the project's own variables that are single values.
+func (p *Project) variables() map[string]any {
+	variables := map[string]any{"current_profile": cmp.Or(p.manifest.Profile, "default")}
+	for name, value := range p.manifest.Settings.Variables {
+		switch value.(type) {
+		case nil, []any, map[string]any:
+		default:
+			variables[name] = value
+		}
+	}
+	return variables
 }
 
 // usersOf lists the transformations that run in a cache.

@@ -77,7 +77,11 @@ func (p *Project) masked(findings []Finding) {
 // RunTransformation brings a transformation's outputs up to date. After an error,
 // a report that is not nil lists the output datasets that were written before it.
 func (p *Project) RunTransformation(ctx context.Context, name string, o TransformOptions) (*TransformReport, error) {
-	return p.traced(name, func(t *transformations.Transformation) (*TransformReport, error) { return t.Run(ctx, o) })
+	run := func(t *transformations.Transformation) (*TransformReport, error) { return t.Run(ctx, o) }
+	if o.DryRun {
+		return transforming(p, name, run)
+	}
+	return p.traced(name, run)
 }
 
 func (p *Project) traced(name string, work func(*transformations.Transformation) (*TransformReport, error)) (*TransformReport, error) {

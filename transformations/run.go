@@ -21,6 +21,8 @@ type Report struct {
 	Flushes        []cache.Flushed `json:"flushes"`
 	Checks         []cache.Checked `json:"checks,omitempty"`
 	Warnings       []cache.Finding `json:"warnings,omitempty"`
+	// Planned is what a dry run would have written.
+	Planned []Planned `json:"planned,omitempty"`
 	// Tables are those in the cache, after a command that leaves its work there.
 	Tables      []cache.Held `json:"tables,omitempty"`
 	ActiveLoads int          `json:"active_loads"`
@@ -33,6 +35,8 @@ type Report struct {
 type Options struct {
 	// FullRefresh makes the outputs again from all loads, whatever that loses.
 	FullRefresh bool
+	// DryRun reports the method for each output table, and writes nothing.
+	DryRun bool
 }
 
 // locked does work that changes the cache. The report is valid with an error too.
@@ -52,7 +56,7 @@ func (t *Transformation) locked(ctx context.Context, work func(*Report) error) (
 // Run brings the outputs up to date. With no outputs, it leaves the steps' tables in the cache.
 func (t *Transformation) Run(ctx context.Context, o Options) (*Report, error) {
 	return t.locked(ctx, func(report *Report) error {
-		if len(t.Cache.Config.Outputs) == 0 {
+		if len(t.Cache.Config.Outputs) == 0 && !o.DryRun {
 			if err := t.populate(ctx, o, false, report); err != nil {
 				return err
 			}
@@ -104,6 +108,14 @@ func plainSteps(e engine) map[string]bool {
 func (t *Transformation) pass(ctx context.Context, s *cache.Session, e engine, o Options, done map[int]bool, report *Report) error {
 	plan, err := t.plan(ctx, s, e, o, done, report)
 	if err != nil || len(plan.Targets) == 0 {
+		return err
+	}
+	if o.DryRun {
+		for _, target := range plan.Targets {
+			done[target.Output] = true
+		}
+		planned, err := foresee(ctx, s, e, plan.Targets)
+		report.Planned = append(report.Planned, planned...)
 		return err
 	}
 	if err := s.Claim(ctx); err != nil {

@@ -15,12 +15,13 @@ func transformationVerbs() []verb {
 		return []cli.Flag{&cli.BoolFlag{Name: "full-refresh", Usage: "make the outputs again from all that the inputs have now"}}
 	}
 	options := func(c *call) runner.TransformOptions {
-		return runner.TransformOptions{FullRefresh: c.flags.Bool("full-refresh")}
+		return runner.TransformOptions{FullRefresh: c.flags.Bool("full-refresh"), DryRun: c.flags.Bool("dry-run")}
 	}
 	return []verb{
 		{
-			name: "run", usage: "transform the new loads and write the outputs", example: "silt transformation . run", flags: refresh(),
-			run: func(c *call) error { return c.transformed(c.project.RunTransformation(c.ctx, c.name, options(c))) },
+			name: "run", usage: "transform the new loads and write the outputs", example: "silt transformation . run",
+			flags: append(refresh(), &cli.BoolFlag{Name: "dry-run", Usage: "show each output's method and the reason, and write nothing"}),
+			run:   func(c *call) error { return c.transformed(c.project.RunTransformation(c.ctx, c.name, options(c))) },
 		},
 		{
 			name: "populate", usage: "copy what the steps read into the cache", example: "silt transformation . populate", flags: refresh(),

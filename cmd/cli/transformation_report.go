@@ -25,6 +25,13 @@ func (c *call) printTransformation(r *runner.TransformReport) {
 	case len(r.Tables) > 0 || r.NoData:
 		c.printStaged(r)
 		return
+	case len(r.Planned) > 0:
+		var rows [][]string
+		for _, planned := range r.Planned {
+			rows = append(rows, []string{planned.Dataset + "." + planned.Table, planned.Method, planned.Reason})
+		}
+		c.table([]string{"output", "method", "reason"}, rows)
+		c.printf("%s: dry run; nothing was written.\n", name)
 	case len(r.Flushes) == 0:
 		c.printf("%s: nothing new to transform (%.2fs).\n", name, r.Seconds)
 	}

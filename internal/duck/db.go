@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -26,9 +27,10 @@ import (
 // Conn for a transaction or for temporary tables. Sessions are in UTC.
 type DB struct {
 	*sql.DB
-	handle  api.Database // the same instance, for Arrow
-	scratch *env.Scratch
-	use     atomic.Pointer[string] // the statement that picks the default catalog
+	handle   api.Database // the same instance, for Arrow
+	scratch  *env.Scratch
+	settings string
+	use      atomic.Pointer[string] // the statement that picks the default catalog
 
 	mu       sync.Mutex
 	attached map[string]*attachment
@@ -41,7 +43,7 @@ func Open(e env.Env) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{scratch: scratch, attached: map[string]*attachment{}}
+	db := &DB{scratch: scratch, settings: settingsOf(e), attached: map[string]*attachment{}}
 	settings := url.Values{
 		"duckdb_api":                   {"go"},
 		"autoinstall_known_extensions": {"false"},
@@ -88,11 +90,28 @@ func OpenFile(ctx context.Context, e env.Env, path string, mode Mode, wait time.
 }
 
 func (db *DB) setup() string {
-	const utc = "SET TimeZone = 'UTC';"
 	if use := db.use.Load(); use != nil {
-		return utc + *use
+		return db.settings + *use
 	}
-	return utc
+	return db.settings
+}
+
+// settingsOf spells what each connection must set for itself.
+func settingsOf(e env.Env) string {
+	settings := "SET TimeZone = 'UTC';"
+	for name, value := range e.Variables {
+		spelled := Literal(fmt.Sprint(value))
+		switch value := value.(type) {
+		case bool:
+			spelled = strconv.FormatBool(value)
+		case json.Number: // encoding it proves that it is only a number
+			if number, err := json.Marshal(value); err == nil {
+				spelled = string(number)
+			}
+		}
+		settings += "SET VARIABLE " + Ident(name) + " = " + spelled + ";"
+	}
+	return settings
 }
 
 // Run executes statements and discards any rows.

@@ -18,6 +18,8 @@ type Env struct {
 	Progress Progress
 	// Parallel is how many runs, with this one, a scheduler may have going at once while it lasts. 0 is as 1.
 	Parallel int
+	// Variables are what getvariable gives in DuckDB.
+	Variables map[string]any
 }
 
 // New returns an Env that is silent and uses every core.

@@ -14,11 +14,19 @@ type Outside struct {
 	Chance string `json:",omitempty"`
 	// Files are the paths and globs that it reads.
 	Files []string `json:",omitempty"`
+	// Variables are the names that it gives to getvariable. AnyVariable stands for a name that it computes.
+	Variables []string `json:",omitempty"`
 }
+
+// AnyVariable is no variable's name.
+const AnyVariable = "*"
 
 // With returns what depends on both.
 func (o Outside) With(other Outside) Outside {
-	return Outside{cmp.Or(o.Clock, other.Clock), cmp.Or(o.Chance, other.Chance), union(o.Files, other.Files)}
+	return Outside{
+		Clock: cmp.Or(o.Clock, other.Clock), Chance: cmp.Or(o.Chance, other.Chance),
+		Files: union(o.Files, other.Files), Variables: union(o.Variables, other.Variables),
+	}
 }
 
 var (
@@ -47,6 +55,11 @@ func (n node) outside() (o Outside) {
 		o.Clock = "it reads " + columns[0]
 	case slices.Contains(clockFunctions, function), function == "age" && len(n.list("children")) == 1:
 		o.Clock = "it calls " + function + "()"
+	case function == "getvariable":
+		o.Variables = []string{AnyVariable}
+		if names := n.list("children"); len(names) == 1 && names[0].kind() == "VALUE_CONSTANT" {
+			o.Variables = []string{strings.ToLower(names[0].child("value").text("value"))}
+		}
 	case slices.Contains(chanceFunctions, function):
 		o.Chance = "it calls " + function + "()"
 	}
