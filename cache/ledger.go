@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -20,6 +21,11 @@ type ledger struct {
 	Outputs map[string]*account `json:"outputs"`          // by table
 	Reads   map[string]read     `json:"reads"`            // the tables read as new.*, by their name in the cache
 	Tables  map[string]basis    `json:"tables,omitempty"` // those read as input.*
+}
+
+func ledgerOf(head *destination.Head) (l ledger, err error) {
+	err = json.Unmarshal(schema.SortedJSON(head.State.Get(ledgerKey)), &l)
+	return l, err
 }
 
 // progress says how far an input has been processed, so that a run need not
@@ -50,6 +56,8 @@ type account struct {
 	// Lookups counts the rows of the input.* tables that appended rows were
 	// computed with. When one changes, those rows are out of date.
 	Lookups map[string]int64 `json:"lookups,omitempty"`
+	// Unfoldable says why a table with a fold must be made from all loads each time.
+	Unfoldable string `json:"unfoldable,omitempty"`
 
 	Whole     []string          `json:"whole,omitempty"` // the tables read as input.*
 	Outside   lineage.Outside   `json:"outside,omitzero"`

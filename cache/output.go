@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,7 +55,7 @@ func (s *Session) openOutputs(ctx context.Context) error {
 		out := &output{name: config.Dataset, dataset: dataset, config: config, lacks: map[*input]newLoads{}, changes: map[*Table]Changes{}}
 		out.naming.MaxLength = dataset.Properties().MaxIdentifier
 		if out.head, err = dataset.Head(ctx, s.writer()); err == nil {
-			err = json.Unmarshal(schema.SortedJSON(out.head.State.Get(ledgerKey)), &out.ledger)
+			out.ledger, err = ledgerOf(out.head)
 		}
 		if err == nil {
 			err = s.validate(out)

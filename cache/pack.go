@@ -18,6 +18,9 @@ func (s *Session) pack(ctx context.Context, flush *Flush, p *parcel) (err error)
 		if len(sh.files) > 0 && !sh.remote && sh.partOf == nil && sh.edit == nil {
 			flush.files[sh.step().Name] = load.Paths(sh.files)
 		}
+		if err := s.refuseTwin(ctx, p, sh); err != nil {
+			return err
+		}
 		if family := sh.family(); family != nil {
 			p.pkg.Families = append(p.pkg.Families, family)
 		}
@@ -140,6 +143,7 @@ func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
 			f = lineage.Flow{Sources: was.Sources, New: was.New, Whole: slices.Collect(maps.Keys(was.Lookups))}.With(f) // code may not read the same on every run
 		}
 		now := &account{Config: configOf(sh.config), Sources: f.Sources, Holds: s.holds(ctx, sh.write, sh.result.Flow), New: f.New, Lookups: map[string]int64{}}
+		now.Unfoldable = sh.unfoldable(p.out.naming)
 		next.Outputs[sh.def.Name] = now
 		if err := s.noteUpkeep(ctx, p, sh, &next); err != nil {
 			return next, err

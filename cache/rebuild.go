@@ -73,6 +73,11 @@ func (s *Session) whyRebuild(ctx context.Context, out *output, config *manifest.
 	if !equalsItsStep(config) {
 		return "", nil
 	}
+	for t := range s.gathered(ctx, out, was) {
+		if was.Unfoldable != "" && len(pending[t.Dataset]) > 0 {
+			return "a fold would not be exact, because " + was.Unfoldable, nil
+		}
+	}
 	if reason, err := s.replaced(ctx, out, was); reason != "" || err != nil {
 		return reason, err
 	}

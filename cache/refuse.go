@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"silt/internal/fault"
+	"silt/internal/lineage"
+	"silt/internal/load"
 	"silt/manifest"
 )
 
@@ -116,4 +119,46 @@ func (s *Session) refuseRefolding(ctx context.Context, out *output, config *mani
 		}
 	}
 	return nil
+}
+
+// refuseTwin stops the first flush to a table in which another transformation has put the same input rows.
+func (s *Session) refuseTwin(ctx context.Context, p *parcel, sh *shape) error {
+	table, other := sh.def.Name, s.otherWriter(p.out, sh.def.Name)
+	gathers := sh.write.Disposition == load.Append || sh.write.Fold != nil
+	if p.out.ledger.Outputs[table] != nil || !strings.HasPrefix(other, writerPrefix) || !gathers || sh.remote || len(sh.identity()) == 0 {
+		return nil
+	}
+	head, err := p.out.dataset.Head(ctx, other)
+	if err != nil {
+		return err
+	}
+	theirs, err := ledgerOf(head)
+	if err != nil || theirs.Outputs[table] == nil || !sharesInput(sh.result.Flow, theirs.Outputs[table]) {
+		return err
+	}
+	stored, err := s.read(ctx, p.out, table)
+	if err != nil {
+		return err
+	}
+	var shared bool
+	query := "SELECT EXISTS (FROM (" + sh.incoming() + ") AS ours SEMI JOIN (" + stored + ") AS theirs ON " +
+		notDistinct(sh.identity(), "ours", "theirs") + ")"
+	if err := s.DB.QueryRowContext(ctx, query).Scan(&shared); err != nil || !shared {
+		return err
+	}
+	return fault.WithHint(fmt.Errorf("%s has put the same rows of the same input in table %s, so they would be doubled", other, table),
+		"Give the output a table of its own, as in `%s: my_%s`.", sh.config.Name, table)
+}
+
+func sharesInput(f lineage.Flow, other *account) bool {
+	theirs := slices.Collect(maps.Values(other.Sources))
+	return slices.ContainsFunc(f.New, func(name string) bool { return slices.Contains(theirs, f.Sources[inputSource+name]) })
+}
+
+// identity lists the columns that tell whether a row of the result is in the stored table: all that both have.
+func (sh *shape) identity() (names []string) {
+	for _, c := range sh.valueColumns() {
+		names = append(names, c.Name)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return sh.stored == nil || !sh.stored.Has(name) })
 }

@@ -95,7 +95,7 @@ func disposition(config *manifest.OutputTable, f lineage.Flow) (string, error) {
 		return "append", nil
 	}
 	return "", fault.WithHint(fmt.Errorf("appending to it run after run would not equal a full refresh: %s", cmp.Or(f.Changing, f.Hazard)),
-		"Choose one: read input.* in place of new.*, and the table is replaced on each run; "+
+		"Choose one: read input.* in place of new.*, and silt keeps the table exact; "+
 			"or give the output `write_disposition: merge` and a primary_key, with `fold: {column: sum|min|max}` for partial aggregates; "+
 			"or state `write_disposition: append` if each run's rows stand by themselves.")
 }
@@ -116,6 +116,20 @@ func (o *output) writeOf(config *manifest.OutputTable, f lineage.Flow, loadID st
 		w.Fold[o.naming.Name(fold.Column)] = fold.Function
 	}
 	return w, nil
+}
+
+// unfoldable says why folding new rows into the table would not equal its step's result over all loads, where that is certain.
+func (sh *shape) unfoldable(naming schema.Naming) string {
+	f := sh.result.Flow
+	if sh.write.Fold == nil {
+		return ""
+	}
+	for _, column := range f.Totals {
+		if name := naming.Name(column); f.Unfoldable == "" && sh.write.Fold[name] == "" {
+			return "column " + name + " has a total that is not folded"
+		}
+	}
+	return f.Unfoldable
 }
 
 // holds says what a table accumulates under a write.

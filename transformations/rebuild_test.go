@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"silt/internal/load"
+	"silt/transformations"
 )
 
 // rebuilds wants a run to make just these tables again.
@@ -105,4 +106,36 @@ func TestOneReplaceBetweenRunsDoublesNothing(t *testing.T) {
 	p.fails("the rows of input orders were replaced", "--full-refresh")
 	p.refresh()
 	p.want("SELECT id FROM out.o", "1 2")
+}
+
+func TestAFoldThatCannotBeExactIsMadeFromAllLoads(t *testing.T) {
+	for columns, want := range map[string]string{
+		"count(DISTINCT amount) AS total FROM new.orders GROUP BY ALL":                  "2",
+		"avg(amount)::INT AS total FROM new.orders GROUP BY ALL":                        "4",
+		"sum(amount) AS total FROM new.orders GROUP BY ALL HAVING total > 9":            "12",
+		"sum(amount) AS total, sum(amount) // count(*) AS n FROM new.orders GROUP BY 1": "12,4",
+	} {
+		p := newProject(t, "{o: {write_disposition: merge, primary_key: customer, fold: {total: sum}}}", "o.sql", "SELECT customer, "+columns)
+		p.load("orders", orders("(1, 'a', 5)"))
+		p.run()
+		p.load("orders", orders("(2, 'a', 5), (3, 'a', 2)"))
+		p.rebuilds("o")
+		p.want("SELECT * EXCLUDE (customer, _dlt_id, _dlt_load_id) FROM out.o", want)
+		p.rebuilds("")
+	}
+}
+
+func TestACopyOfATransformationDoublesNothing(t *testing.T) {
+	for query, output := range map[string]string{copyOrders: "o", "FROM new.orders": "o", sumOrders: folded} {
+		p := newProject(t, "{o: "+output+"}", "o.sql", query)
+		p.extras = "{inputs: [raw], outputs: [{dataset: out, tables: {o: " + output + "}}]}"
+		p.write("transformations/u/o.sql", query)
+		p.load("orders", orders("(1, 'a', 5)"))
+		p.run()
+		_, err := p.open(1).Run(t.Context(), transformations.Options{})
+		if err == nil || !strings.Contains(err.Error(), "transformation_t has put the same rows") {
+			t.Errorf("%s: got %v", query, err)
+		}
+		p.verified()
+	}
 }

@@ -20,8 +20,12 @@ type Flow struct {
 	// one run over all loads. It is empty if they would not.
 	Hazard string `json:",omitempty"`
 	// Changing is the hazard of reading, as new.*, a table that is merged or replaced.
-	Changing string  `json:",omitempty"`
-	Outside  Outside `json:",omitzero"`
+	Changing string `json:",omitempty"`
+	// Unfoldable says why its results could not be combined by sum, min and max either, where that is certain.
+	Unfoldable string `json:",omitempty"`
+	// Totals names the columns of a query that are computed from a sum or a count. With does not pass them on.
+	Totals  []string `json:",omitempty"`
+	Outside Outside  `json:",omitzero"`
 }
 
 // With returns the flow of a relation that reads both f and others.
@@ -33,7 +37,7 @@ func (f Flow) With(others ...Flow) Flow {
 		f = Flow{
 			Sources: sources, New: union(f.New, g.New), Whole: union(f.Whole, g.Whole), Families: union(f.Families, g.Families),
 			Incremental: f.Incremental || g.Incremental, Hazard: cmp.Or(f.Hazard, g.Hazard), Changing: cmp.Or(f.Changing, g.Changing),
-			Outside: f.Outside.With(g.Outside),
+			Unfoldable: cmp.Or(f.Unfoldable, g.Unfoldable), Outside: f.Outside.With(g.Outside),
 		}
 	}
 	return f
@@ -41,7 +45,9 @@ func (f Flow) With(others ...Flow) Flow {
 
 // Through returns the flow with one more step in it.
 func (f Flow) Through(step, fingerprint string) Flow {
-	return f.With(Flow{Sources: map[string]string{step: fingerprint}})
+	through := f.With(Flow{Sources: map[string]string{step: fingerprint}})
+	through.Totals = f.Totals
+	return through
 }
 
 // Opaque is the flow of code that silt cannot read, given what it reads.

@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -31,7 +32,9 @@ func Aggregates(ctx context.Context, db *duck.DB) func(function string, argument
 
 // FlowWith is Flow for another engine, which says what its aggregates are.
 func (q *Query) FlowWith(name string, tables map[Ref]Flow, aggregates func(function string, arguments int) bool) Flow {
-	return analysis{name: name, tables: tables, aggregates: aggregates}.query(q.root).With(Flow{Outside: q.Outside})
+	f := analysis{name: name, tables: tables, aggregates: aggregates}.query(q.root).With(Flow{Outside: q.Outside})
+	f.Totals = totalsOf(q.root)
+	return f
 }
 
 // analysis is passed by value, so that a WITH clause holds only within its query.
@@ -42,7 +45,15 @@ type analysis struct {
 	aggregates func(function string, arguments int) bool
 }
 
+// over records a hazard that a fold does not mend.
 func (a analysis) over(f Flow, what string) Flow {
+	if f = a.foldable(f, what); f.isNew() {
+		f.Unfoldable = cmp.Or(f.Unfoldable, a.name+" has "+what+" over new."+f.New[0])
+	}
+	return f
+}
+
+func (a analysis) foldable(f Flow, what string) Flow {
 	if !f.isNew() {
 		return f
 	}
@@ -79,7 +90,10 @@ func (a analysis) query(n node) Flow {
 func (a analysis) selection(n node) Flow {
 	f := a.from(n.child("from_table"), n.child("where_clause"))
 	if n["group_expressions"] != nil || n["group_sets"] != nil || n["having"] != nil || n.text("aggregate_handling") == "FORCE_AGGREGATES" {
-		f = a.over(f, "a GROUP BY")
+		f = a.foldable(f, "a GROUP BY")
+	}
+	if n["having"] != nil {
+		f = a.over(f, "a HAVING")
 	}
 	if n["sample"] != nil {
 		f = a.over(f, "a SAMPLE")
@@ -118,8 +132,8 @@ func (a analysis) expression(n node, f Flow) Flow {
 		f = a.over(f, "a window function")
 	case "FUNCTION":
 		function := n.text("function_name")
-		if f.isNew() && f.Hazard == "" && n["is_operator"] != true && a.aggregates(function, len(n.list("children"))) {
-			f = a.over(f, "the aggregate "+strings.TrimSuffix(function, "_star")+"()")
+		if f.isNew() && f.Unfoldable == "" && n["is_operator"] != true && a.aggregates(function, len(n.list("children"))) {
+			f = a.aggregate(f, strings.ToLower(function), n["distinct"] == true)
 		}
 	case "SUBQUERY":
 		f = f.With(a.over(a.query(n.child("subquery").child("node")), "a subquery"))
