@@ -56,6 +56,10 @@ type account struct {
 	// Lookups counts the rows of the input.* tables that appended rows were
 	// computed with. When one changes, those rows are out of date.
 	Lookups map[string]int64 `json:"lookups,omitempty"`
+	// FollowsLookups says that it does so although it states a disposition.
+	FollowsLookups bool `json:"follows_lookups,omitempty"`
+	// Unread counts, of the rows in the ledger's Reads, those that had left the input when this table was made.
+	Unread map[string]int64 `json:"unread,omitempty"`
 	// Unfoldable says why a table with a fold must be made from all loads each time.
 	Unfoldable string `json:"unfoldable,omitempty"`
 
@@ -71,6 +75,13 @@ type account struct {
 type read struct {
 	Rows    int64  `json:"rows"`
 	Created string `json:"created"`
+}
+
+// readBy says what one table has taken from an input.
+func (l ledger) readBy(a *account, input string) read {
+	r := l.Reads[input]
+	r.Rows -= a.Unread[input]
+	return r
 }
 
 // madeByKey is the property that names the transformation which writes a table.

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	"silt/internal/duck"
-	"silt/internal/lineage"
 	"silt/internal/load"
 	"silt/internal/schema"
 )
@@ -63,41 +61,6 @@ func (l ledger) sameResults(other ledger) bool {
 	return Fingerprint(l.Outputs) == Fingerprint(other.Outputs) && maps.EqualFunc(l.Tables, other.Tables, sameLog)
 }
 
-// noteUpkeep records what a later run needs in order to tell whether a table is out of date, and by how much.
-func (s *Session) noteUpkeep(ctx context.Context, p *parcel, sh *shape, next *ledger) (err error) {
-	now, f := next.Outputs[sh.def.Name], sh.result.Flow
-	now.Whole, now.Outside, now.Files, now.Signature = f.Whole, f.Outside, map[string]string{}, sh.upkeep().Signature
-	for _, pattern := range f.Outside.Files {
-		now.Files[pattern] = s.fingerprintFiles(pattern)
-	}
-	now.Variables = map[string]string{}
-	for _, name := range f.Outside.Variables {
-		now.Variables[name] = s.fingerprintVariable(name)
-	}
-	var before map[string]seal
-	if was := p.out.ledger.Outputs[sh.def.Name]; was != nil {
-		before = was.Seals
-	}
-	now.Seals = map[string]seal{}
-	for _, part := range p.shapes {
-		if sh.isMaintained() && (part == sh || part.partOf == sh) {
-			if now.Seals[part.def.Name], err = s.nextSeal(ctx, p, part, before); err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range f.Whole {
-		// The separate stages may have read an older version than the one that this session sees.
-		if t := s.find(ctx, name); t != nil && !f.Incremental && s.mode == InMemory {
-			basis, err := s.basisOf(ctx, t)
-			if next.Tables[name] = basis; err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // packProcessed adds the active loads to processed_load_ids, which the dataset's transformations share.
 func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) error {
 	if s.plan.ActiveLoads() == 0 {
@@ -122,80 +85,4 @@ func (s *Session) packProcessed(ctx context.Context, flush *Flush, p *parcel) er
 	files, err := s.copyOut(ctx, query, len(def.Columns), true, flush.dir, p.pkg.ID)
 	p.pkg.Families = append(p.pkg.Families, &load.Family{Write: write, Tables: []*load.Table{{Def: def, Files: files}}})
 	return err
-}
-
-func (s *Session) nextLedger(ctx context.Context, p *parcel) (ledger, error) {
-	before, continues := p.out.ledger, !p.target.StartsOver()
-	next := ledger{Inputs: map[string]progress{}, Outputs: map[string]*account{}, Reads: map[string]read{}, Tables: map[string]basis{}}
-	if continues {
-		maps.Copy(next.Inputs, before.Inputs)
-	}
-	for _, in := range s.inputs {
-		reached := s.plan.Reached[in.name]
-		reached.Last = slices.Max(append([]string{next.Inputs[in.name].Last}, s.plan.Active[in.name]...))
-		if reached.Last != "" && s.transformation != "" {
-			next.Inputs[in.name] = reached
-		}
-	}
-	for _, sh := range p.outputs {
-		f := sh.result.Flow
-		if was := before.Outputs[sh.def.Name]; was != nil && p.target.rebuilds(sh.def.Name) == "" && was.unchanged(f) {
-			f = lineage.Flow{Sources: was.Sources, New: was.New, Whole: slices.Collect(maps.Keys(was.Lookups))}.With(f) // code may not read the same on every run
-		}
-		now := &account{Config: configOf(sh.config), Sources: f.Sources, Holds: s.holds(ctx, sh.write, sh.result.Flow), New: f.New, Lookups: map[string]int64{}}
-		now.Unfoldable = sh.unfoldable(p.out.naming)
-		next.Outputs[sh.def.Name] = now
-		if err := s.noteUpkeep(ctx, p, sh, &next); err != nil {
-			return next, err
-		}
-		for _, name := range f.New {
-			t := s.find(ctx, name)
-			if _, done := next.Reads[name]; done || t == nil {
-				continue
-			}
-			loads, earlier := s.LoadsOf(t, lineage.New), before.Reads[name].Rows
-			if p.takesAnew(name) {
-				loads, earlier = s.LoadsOf(t, lineage.Input), 0
-			}
-			rows, err := s.count(ctx, t, loads)
-			if err != nil {
-				return next, err
-			}
-			next.Reads[name] = read{earlier + rows, t.created()}
-		}
-		for _, name := range f.Whole {
-			// A merged step that reads one table in both ways picks the keys to compute again by itself.
-			byHand := sh.write.Disposition.Merges() && slices.Contains(f.New, name)
-			if t := s.find(ctx, name); t != nil && f.Incremental && equalsItsStep(sh.config) && !byHand {
-				rows, err := s.count(ctx, t, s.LoadsOf(t, lineage.Input))
-				if now.Lookups[name] = rows; err != nil {
-					return next, err
-				}
-			}
-		}
-	}
-	return next, nil
-}
-
-// takesAnew reports whether the tables that gather an input's rows from new.* are all made again.
-func (p *parcel) takesAnew(input string) (anew bool) {
-	for _, sh := range p.outputs {
-		switch {
-		case !slices.Contains(sh.result.Flow.New, input):
-		case p.target.rebuilds(sh.def.Name) != "":
-			anew = true
-		case sh.write.Disposition != load.Replace:
-			return false
-		}
-	}
-	return anew || p.target.StartsOver()
-}
-
-func (a *account) unchanged(f lineage.Flow) bool {
-	for name, fingerprint := range f.Sources {
-		if before, ok := a.Sources[name]; ok && !SameFingerprint(before, fingerprint) {
-			return false
-		}
-	}
-	return true
 }

@@ -21,9 +21,16 @@ func (s *Session) find(ctx context.Context, name string) *Table {
 // findRebuilds decides which tables of a target are made again, and with which loads in new.*.
 func (s *Session) findRebuilds(ctx context.Context, out *output, t *Target, req Request, pending map[string][]string) error {
 	reasons := map[string]string{}
+	apart := req.Twice
 	var others []string // the tables that may depend on new.*, and need no rebuild
 	for config := range out.written {
 		table, step := out.table(config), strings.ToLower(config.Name)
+		// A check's query may read any step, and must see all that is written. And of a table
+		// that was skipped for a while, only its neighbours know whether its rows can be made again.
+		returns := out.ledger.Outputs[table] == nil && out.head.Tables[table] != nil
+		if returns || slices.ContainsFunc(config.Checks, func(check *manifest.Check) bool { return check.SQL != "" }) {
+			apart = false
+		}
 		reason, err := s.whyRebuild(ctx, out, config, req, pending)
 		switch {
 		case err != nil:
@@ -41,7 +48,7 @@ func (s *Session) findRebuilds(ctx context.Context, out *output, t *Target, req 
 		t.Replayed = nil
 		return nil
 	}
-	t.Only, t.Continues = reasons, len(t.Replayed) == 0 || len(others) > 0 && req.Twice
+	t.Only, t.Continues = reasons, len(t.Replayed) == 0 || len(others) > 0 && apart
 	if !t.Continues { // the others would get their rows a second time
 		t.Replayed = nil
 		for _, table := range others {
@@ -65,26 +72,37 @@ func (s *Session) whyRebuild(ctx context.Context, out *output, config *manifest.
 	// After another transformation's rebuild all its rows are new again, so keeping ours would double them.
 	upstream := s.recreated(ctx, out, was, true)
 	if req.Keep {
+		if reason := s.unfoldable(ctx, out, was, pending); reason != "" && upstream == "" && len(config.Fold) > 0 {
+			return "", unfoldableError(out.table(config), was)
+		}
 		return upstream, nil
 	}
-	if reason := cmp.Or(s.recreated(ctx, out, was, false), s.change(ctx, out, config, req.Steps), upstream); reason != "" {
+	reason := cmp.Or(s.recreated(ctx, out, was, false), s.change(ctx, out, config, req.Steps), upstream, s.unfoldable(ctx, out, was, pending))
+	if reason != "" || !equalsItsStep(config) {
 		return reason, nil
-	}
-	if !equalsItsStep(config) {
-		return "", nil
-	}
-	for t := range s.gathered(ctx, out, was) {
-		if was.Unfoldable != "" && len(pending[t.Dataset]) > 0 {
-			return "a fold would not be exact, because " + was.Unfoldable, nil
-		}
 	}
 	if reason, err := s.replaced(ctx, out, was); reason != "" || err != nil {
 		return reason, err
 	}
-	if reason, err := s.staleLookup(ctx, was, pending); reason != "" || err != nil {
-		return reason, err
+	if err := s.refuseRefolding(ctx, out, config, pending); err != nil {
+		return "", err
 	}
-	return "", s.refuseRefolding(ctx, out, config, pending)
+	if config.WriteDisposition.Disposition != "" && !was.FollowsLookups {
+		return "", nil
+	}
+	return s.staleLookup(ctx, was, pending)
+}
+
+const notFoldable = "a fold would not be exact, because "
+
+// unfoldable says why the new loads cannot be folded into a table, if there are any and they cannot.
+func (s *Session) unfoldable(ctx context.Context, out *output, was *account, pending map[string][]string) string {
+	for t := range s.gathered(ctx, out, was) {
+		if was.Unfoldable != "" && len(pending[t.Dataset]) > 0 {
+			return notFoldable + was.Unfoldable
+		}
+	}
+	return ""
 }
 
 // equalsItsStep reports whether an output asks for no history, and not for each run's rows alone.
@@ -167,7 +185,7 @@ func (s *Session) gathered(ctx context.Context, out *output, was *account) iter.
 			return
 		}
 		for _, name := range was.New {
-			t, before := s.find(ctx, name), out.ledger.Reads[name]
+			t, before := s.find(ctx, name), out.ledger.readBy(was, name)
 			if t != nil && t.Disposition() != "replace" && before.Rows > 0 && !yield(t, before) {
 				return
 			}

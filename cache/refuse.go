@@ -46,6 +46,9 @@ func (s *Session) refuseLoss(ctx context.Context, out *output, t Target, pending
 		if err != nil {
 			return err
 		}
+		if loss != "" && strings.HasPrefix(reason, notFoldable) {
+			return fault.WithHint(fmt.Errorf("%s, and a rebuild would lose rows: %s", reason, loss), "%s", unfoldableHint)
+		}
 		if loss != "" {
 			return lossError(reason, loss)
 		}
@@ -56,6 +59,14 @@ func (s *Session) refuseLoss(ctx context.Context, out *output, t Target, pending
 func lossError(reason, loss string) error {
 	return fault.WithHint(fmt.Errorf("a rebuild is due (%s), but it would lose rows: %s", reason, loss),
 		"Run with --full-refresh to rebuild from what the inputs have now, or set `on_change: keep` on the transformation to keep the rows and go on with new loads.")
+}
+
+const unfoldableHint = "For the result over the rows that the input has now, read input.* in the step, take write_disposition, " +
+	"primary_key and fold off the output, and run with --full-refresh. " +
+	"If no key has rows in two loads, take only fold off, and set `on_change: keep` on the transformation."
+
+func unfoldableError(table string, was *account) error {
+	return fault.WithHint(fmt.Errorf("table %s: %s%s", table, notFoldable, was.Unfoldable), "%s", unfoldableHint)
 }
 
 func (s *Session) loss(ctx context.Context, out *output, table string, was *account, pending map[string][]string) (string, error) {
@@ -88,7 +99,7 @@ func (s *Session) loss(ctx context.Context, out *output, table string, was *acco
 			continue
 		}
 		rows, err := s.count(ctx, t, without(t.input.loads, pending[t.Dataset]))
-		if before := out.ledger.Reads[name].Rows; err != nil || rows < before {
+		if before := out.ledger.readBy(was, name).Rows; err != nil || rows < before {
 			return fmt.Sprintf("%d of the %d processed rows have left input %s.%s", before-rows, before, t.Dataset, t.Def.Name), err
 		}
 	}
@@ -136,14 +147,7 @@ func (s *Session) refuseTwin(ctx context.Context, p *parcel, sh *shape) error {
 	if err != nil || theirs.Outputs[table] == nil || !sharesInput(sh.result.Flow, theirs.Outputs[table]) {
 		return err
 	}
-	stored, err := s.read(ctx, p.out, table)
-	if err != nil {
-		return err
-	}
-	var shared bool
-	query := "SELECT EXISTS (FROM (" + sh.incoming() + ") AS ours SEMI JOIN (" + stored + ") AS theirs ON " +
-		notDistinct(sh.identity(), "ours", "theirs") + ")"
-	if err := s.DB.QueryRowContext(ctx, query).Scan(&shared); err != nil || !shared {
+	if twin, err := s.isTwin(ctx, p, sh, theirs.Outputs[table]); err != nil || !twin {
 		return err
 	}
 	return fault.WithHint(fmt.Errorf("%s has put the same rows of the same input in table %s, so they would be doubled", other, table),
@@ -153,6 +157,25 @@ func (s *Session) refuseTwin(ctx context.Context, p *parcel, sh *shape) error {
 func sharesInput(f lineage.Flow, other *account) bool {
 	theirs := slices.Collect(maps.Values(other.Sources))
 	return slices.ContainsFunc(f.New, func(name string) bool { return slices.Contains(theirs, f.Sources[inputSource+name]) })
+}
+
+// isTwin tells by the steps, or else by the rows. One equal row may be chance, unless it has the id of its input row.
+func (s *Session) isTwin(ctx context.Context, p *parcel, sh *shape, other *account) (twin bool, err error) {
+	if maps.EqualFunc(sh.result.Flow.Sources, other.Sources, SameFingerprint) {
+		return true, nil
+	}
+	stored, err := s.read(ctx, p.out, sh.def.Name)
+	if err != nil {
+		return false, err
+	}
+	enough := "count(*) > 0"
+	if sh.needsIDs() {
+		enough += fmt.Sprint(" AND count(*) = ", (&load.Table{Files: sh.files}).Rows())
+	}
+	query := fmt.Sprintf("SELECT %s FROM (%s) AS ours SEMI JOIN (%s) AS theirs ON %s",
+		enough, sh.incoming(), stored, notDistinct(sh.identity(), "ours", "theirs"))
+	err = s.DB.QueryRowContext(ctx, query).Scan(&twin)
+	return twin, err
 }
 
 // identity lists the columns that tell whether a row of the result is in the stored table: all that both have.

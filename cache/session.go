@@ -55,12 +55,14 @@ type Session struct {
 	mu           sync.Mutex
 	defined      map[lineage.Ref]bool // true if its rows are stored
 	files        map[string]string    // the fingerprint of each path or glob
+	variables    map[string]string    // and of each variable
 	materialized atomic.Int64
 }
 
 // Open starts a session for a transformation, whose name may be empty. It reads no dataset yet.
 func (c *Cache) Open(ctx context.Context, mode Mode, transformation string) (*Session, error) {
-	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]bool{}, files: map[string]string{}}
+	s := &Session{Cache: c, mode: mode, transformation: transformation, defined: map[lineage.Ref]bool{}}
+	s.files, s.variables = map[string]string{}, map[string]string{}
 	s.work = filepath.Join(c.dir(), load.FileName("work", "tmp"))
 	if err := s.connect(ctx); err != nil {
 		return nil, err

@@ -132,6 +132,14 @@ func (sh *shape) unfoldable(naming schema.Naming) string {
 	return f.Unfoldable
 }
 
+// isAllFolded reports whether the table has a fold, and no value that depends on the order of loads.
+func (sh *shape) isAllFolded() bool {
+	keepsNewest := func(c schema.Column) bool {
+		return sh.write.Fold[c.Name] == "" && !slices.Contains(sh.write.PrimaryKey, c.Name)
+	}
+	return sh.write.Fold != nil && !slices.ContainsFunc(sh.valueColumns(), keepsNewest)
+}
+
 // holds says what a table accumulates under a write.
 func (s *Session) holds(ctx context.Context, w load.Write, f lineage.Flow) holding {
 	changing := func(names []string) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 
 	"silt/internal/duck"
 	"silt/internal/fault"
@@ -20,6 +21,8 @@ type Stage struct {
 	Plan           *Plan
 	Steps          map[string]string  // the fingerprints that the plan was made for
 	Results        map[string]*Result // nil until the steps have run
+	// Files and Variables are their fingerprints when the stage first needed them. A later change is then left to the next run.
+	Files, Variables map[string]string
 }
 
 // Save records a stage in the cache's file. With nil, it removes the record.
@@ -31,6 +34,10 @@ func (s *Session) Save(ctx context.Context, stage *Stage) error {
 	if err := s.listLoads(ctx); err != nil {
 		return err
 	}
+	for _, result := range stage.Results {
+		s.fingerprintOutside(result.Flow.Outside)
+	}
+	stage.Files, stage.Variables = s.files, s.variables
 	doc, err := json.Marshal(stage)
 	if err != nil {
 		return err
@@ -59,5 +66,7 @@ func (s *Session) Resume(ctx context.Context) (*Stage, error) {
 			"Run `silt transformation %s populate` first.", s.transformation)
 	}
 	s.plan = stage.Plan
+	maps.Copy(s.files, stage.Files)
+	maps.Copy(s.variables, stage.Variables)
 	return &stage, nil
 }

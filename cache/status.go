@@ -188,6 +188,8 @@ func (s *Session) Intended(target Target) (tables []Intended) {
 		was := out.ledger.Outputs[name]
 		table := Intended{Name: name, Step: strings.ToLower(config.Name), IsNew: was == nil, Rebuild: target.rebuilds(name)}
 		switch table.Disposition = config.WriteDisposition.Disposition; {
+		case !target.Fresh && was != nil && len(was.New) > 0:
+			table.Disposition = "unchanged"
 		case len(config.Fold) > 0:
 			table.Disposition = "merge"
 		case table.Disposition == "" && was != nil && was.Holds != holdsLatest:

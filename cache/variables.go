@@ -8,17 +8,32 @@ import (
 	"silt/internal/lineage"
 )
 
-// fingerprintVariable identifies the value of a project's variable, without giving it away.
+// fingerprintOutside identifies the files and the variables that a result depends on.
+func (s *Session) fingerprintOutside(outside lineage.Outside) (files, variables map[string]string) {
+	files, variables = map[string]string{}, map[string]string{}
+	for _, pattern := range outside.Files {
+		files[pattern] = s.fingerprintFiles(pattern)
+	}
+	for _, name := range outside.Variables {
+		variables[name] = s.fingerprintVariable(name)
+	}
+	return files, variables
+}
+
+// fingerprintVariable identifies the value of a project's variable without giving it away, once for each session.
 func (s *Session) fingerprintVariable(name string) string {
-	if name == lineage.AnyVariable {
-		return Fingerprint(s.Env.Variables)
-	}
-	for key, value := range s.Env.Variables {
-		if strings.EqualFold(key, name) {
-			return Fingerprint(value)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.variables[name] == "" {
+		values := map[string]any{}
+		for key, value := range s.Env.Variables {
+			if name == lineage.AnyVariable || strings.EqualFold(key, name) {
+				values[key] = value
+			}
 		}
+		s.variables[name] = Fingerprint(values)
 	}
-	return ""
+	return s.variables[name]
 }
 
 // changedVariable says which variable has another value than when a table was computed.

@@ -88,13 +88,40 @@ func TestAFoldIsRefusedOnceItsRowsHaveChanged(t *testing.T) {
 	p.want("SELECT total FROM out.o", "121")
 }
 
-func TestAMergedOutputFollowsItsLookups(t *testing.T) {
-	p := newProject(t, "{o: {write_disposition: merge, primary_key: id}}", "o.sql", "SELECT id, city FROM new.orders JOIN input.people USING (customer)")
+func TestAFoldFollowsItsLookups(t *testing.T) {
+	p := newProject(t, "{o: {write_disposition: merge, primary_key: city, fold: {total: sum}}}",
+		"o.sql", "SELECT city, sum(amount) AS total FROM new.orders JOIN input.people USING (customer) GROUP BY ALL")
 	p.load("orders", orders("(1, 'a', 5), (2, 'b', 1)"), "people", "SELECT 'a' AS customer, 'Oslo' AS city")
 	p.run()
 	p.load("people", "SELECT 'b' AS customer, 'Rome' AS city")
 	p.rebuilds("o")
-	p.want("SELECT id, city FROM out.o", "1,Oslo 2,Rome")
+	p.want("SELECT city, total FROM out.o", "Oslo,5 Rome,1")
+}
+
+func TestATableThatIsAddedLaterDoesNotMissRowsThatItNeverHad(t *testing.T) {
+	p := newProject(t, "{o: o}", "o.sql", copyOrders, "later.sql", copyOrders)
+	p.load("orders", orders("(1, 'a', 5), (2, 'a', 1)"))
+	p.run()
+	p.tamper("a", "DELETE FROM raw.orders WHERE id = 1")
+	p.outputs = "[{dataset: out, tables: {o: o, later: later}}]"
+	p.rebuilds("later")
+	p.load("orders", orders("(3, 'a', 1)"))
+	p.run()
+	p.step("later.sql", "SELECT -id AS id FROM new.orders")
+	p.rebuilds("later")
+	p.want("SELECT id FROM out.later", "-2 -3")
+	p.step("o.sql", "SELECT -id AS id FROM new.orders")
+	p.fails("1 of the 3 processed rows have left")
+}
+
+func TestACheckSeesAllRowsOfARebuild(t *testing.T) {
+	p := newProject(t, "{o: {checks: [{sql: 'FROM stg WHERE id < 0'}]}, other: other}",
+		"stg.sql", copyOrders, "o.sql", "FROM stg", "other.sql", copyOrders)
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.run()
+	p.step("stg.sql", "SELECT -id AS id FROM new.orders")
+	p.fails("check")
+	p.want("SELECT id FROM out.o", "1")
 }
 
 func TestOneReplaceBetweenRunsDoublesNothing(t *testing.T) {
@@ -138,4 +165,19 @@ func TestACopyOfATransformationDoublesNothing(t *testing.T) {
 		}
 		p.verified()
 	}
+}
+
+func TestAFoldThatCanBeNeitherExactNorRebuiltIsRefused(t *testing.T) {
+	p := newProject(t, "{o: {write_disposition: merge, primary_key: customer, fold: {n: sum}}}",
+		"o.sql", "SELECT customer, count(DISTINCT amount) AS n FROM new.orders GROUP BY ALL")
+	p.load("orders", orders("(1, 'a', 5)"))
+	p.run()
+	p.tamper("a", "DELETE FROM raw.orders")
+	p.load("orders", orders("(2, 'b', 5)"))
+	p.fails("count(DISTINCT)", "a rebuild would lose rows", "take only fold off")
+	p.settings = "on_change: keep"
+	p.fails("a fold would not be exact")
+	p.outputs = "[{dataset: out, tables: {o: {write_disposition: merge, primary_key: customer}}}]"
+	p.run()
+	p.want("SELECT customer, n FROM out.o", "a,1 b,1")
 }
