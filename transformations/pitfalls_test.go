@@ -9,6 +9,7 @@ import (
 
 	"silt/internal/duck"
 	"silt/internal/load"
+	"silt/internal/testenv"
 	"silt/transformations"
 )
 
@@ -119,6 +120,7 @@ func TestOverlappingRunsOnTwoMachinesWriteOneCopy(t *testing.T) {
 }
 
 func TestALockedCacheIsNamedAndNothingIsProcessed(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{o: o}", "o.sql", copyOrders)
 	p.load("orders", orders("(1, 'a', 5)"))
 	c := p.open(0).Cache

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"silt/internal/load"
+	"silt/internal/testenv"
 	"silt/transformations"
 )
 
@@ -25,6 +26,7 @@ func (p *project) rebuilds(want string) {
 }
 
 func TestAChangeRebuildsOnlyTheTablesThatDependOnIt(t *testing.T) {
+	testenv.Slow(t)
 	const history = "history: {write_disposition: {disposition: merge, strategy: scd2}}"
 	p := newProject(t, "{copy: copy, totals: totals, sums: "+folded+", "+history+"}",
 		"stg.sql", copyOrders, "copy.sql", "SELECT id, amount FROM stg", "totals.sql", totalsOfInput,
@@ -136,6 +138,7 @@ func TestOneReplaceBetweenRunsDoublesNothing(t *testing.T) {
 }
 
 func TestAFoldThatCannotBeExactIsMadeFromAllLoads(t *testing.T) {
+	testenv.Slow(t)
 	for columns, want := range map[string]string{
 		"count(DISTINCT amount) AS total FROM new.orders GROUP BY ALL":                  "2",
 		"avg(amount)::INT AS total FROM new.orders GROUP BY ALL":                        "4",
@@ -153,6 +156,7 @@ func TestAFoldThatCannotBeExactIsMadeFromAllLoads(t *testing.T) {
 }
 
 func TestACopyOfATransformationDoublesNothing(t *testing.T) {
+	testenv.Slow(t)
 	for query, output := range map[string]string{copyOrders: "o", "FROM new.orders": "o", sumOrders: folded} {
 		p := newProject(t, "{o: "+output+"}", "o.sql", query)
 		p.extras = "{inputs: [raw], outputs: [{dataset: out, tables: {o: " + output + "}}]}"

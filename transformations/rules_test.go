@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"silt/internal/load"
+	"silt/internal/testenv"
 	"silt/transformations"
 )
 
@@ -48,6 +49,7 @@ func TestKeepAppliesAChangeToNewLoadsOnly(t *testing.T) {
 }
 
 func TestARebuildThatWouldLoseRowsIsRefused(t *testing.T) {
+	testenv.Slow(t)
 	for name, retention := range map[string]string{
 		"loads have left": "DELETE FROM raw._dlt_loads WHERE load_id IN (SELECT _dlt_load_id FROM raw.orders WHERE id = 1); DELETE FROM raw.orders WHERE id = 1",
 		"rows have left":  "DELETE FROM raw.orders WHERE id = 1",
@@ -100,6 +102,7 @@ func TestTwoTransformationsShareADataset(t *testing.T) {
 }
 
 func TestAChainFollowsARebuildUpstream(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{o: o}", "o.sql", copyOrders)
 	p.extras = "{inputs: [out], outputs: [{dataset: out, tables: {s: " + folded + "}}]}"
 	p.write("transformations/u/s.sql", strings.Replace(sumOrders, "new.orders", "new.o", 1))
@@ -163,6 +166,7 @@ func TestNewOverAMergedInputNeedsADisposition(t *testing.T) {
 }
 
 func TestEveryDisposition(t *testing.T) {
+	testenv.Slow(t)
 	const latest = "SELECT customer, arg_max(amount, id) AS amount FROM input.orders GROUP BY ALL"
 	p := newProject(t, `{
       replaced: replaced, history: {write_disposition: {disposition: merge, strategy: scd2}},
@@ -216,6 +220,7 @@ func TestChecks(t *testing.T) {
 }
 
 func TestSeparateStages(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{o: o, s: "+folded+"}", "o.sql", copyOrders, "s.sql", sumOrders)
 	ctx := t.Context()
 	ok := func(_ *transformations.Report, err error) { t.Helper(); p.must(err) }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestMistakesAreShownWhereTheyAre(t *testing.T) {
+	testenv.Slow(t)
 	long := "SELECT " + strings.Repeat("id + 1, ", 40) + "'é', "
 	for _, c := range []struct{ file, text, want string }{
 		{"o.sql", "SELECT id\nFROM FROM", "t/o.sql:2:6: syntax error"},
@@ -68,6 +69,7 @@ func TestTypesAndNamesOfOutputs(t *testing.T) {
 }
 
 func TestArrowStep(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{o: o, later: later}", "later.sql", "SELECT id, year(next_day) AS y FROM o", "o.yml", `
 from: new.things
 filter: id % 2 == 1
@@ -131,6 +133,7 @@ func TestGoStepsRunAtOnce(t *testing.T) {
 }
 
 func TestPythonSteps(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{framed: framed, streamed: streamed, whole: whole}", "stg.sql", copyOrders, "_helper.py", "FACTOR = 2",
 		"framed.py", `
 from _helper import FACTOR
@@ -164,6 +167,7 @@ def transform(ctx):
 }
 
 func TestPythonMistakes(t *testing.T) {
+	testenv.Slow(t)
 	python := testenv.Python(t, "pyarrow")
 	for body, want := range map[string]string{
 		"yield 1 / 0":                 `File "transformations/t/o.py", line 2, in transform`,

@@ -31,6 +31,7 @@ func (p *project) runs(how string) {
 }
 
 func TestRowsThatDoNotChangeKeepTheirIDs(t *testing.T) {
+	testenv.Slow(t)
 	for query, how := range map[string]string{
 		totalsOfInput: "add and subtract",
 		"SELECT customer, amount AS total FROM input.orders":                              "row by row",
@@ -51,6 +52,7 @@ func TestRowsThatDoNotChangeKeepTheirIDs(t *testing.T) {
 }
 
 func TestAChangeByHandIsFoundAtTheNextRun(t *testing.T) {
+	testenv.Slow(t)
 	for statement, want := range map[string]string{
 		"UPDATE raw.orders SET amount = 6 WHERE id = 1": "a,6 b,2",
 		"DELETE FROM raw.orders WHERE id = 1":           "b,2",
@@ -66,6 +68,7 @@ func TestAChangeByHandIsFoundAtTheNextRun(t *testing.T) {
 }
 
 func TestAnOutputThatWasChangedByHandIsComputedAgain(t *testing.T) {
+	testenv.Slow(t)
 	for _, statement := range []string{
 		"DELETE FROM out.o", "UPDATE out.o SET total = 99 WHERE customer = 'b'", "INSERT INTO out.o FROM out.o",
 		"UPDATE out._dlt_partial_o_1 SET p2 = 0", "DROP TABLE out._dlt_partial_o_1",
@@ -84,6 +87,7 @@ func TestAnOutputThatWasChangedByHandIsComputedAgain(t *testing.T) {
 
 // Each of these is SQL that a careless rewrite would change the meaning of.
 func TestUnusualSQLKeepsItsMeaning(t *testing.T) {
+	testenv.Slow(t)
 	for query, want := range map[string]string{
 		"SELECT customer.upper() AS x, count(*) AS n FROM input.orders GROUP BY 1":                      "A,1 B,2",
 		"SELECT o.customer.upper() AS x FROM input.orders o":                                            "A B B",
@@ -208,6 +212,7 @@ func TestACheckOnFreshnessFiresWhenTheFeedStops(t *testing.T) {
 }
 
 func TestAnotherWritersDeltaTableStartsARun(t *testing.T) {
+	testenv.Slow(t)
 	p := newProject(t, "{o: o}", "o.sql", "SELECT sum(id) AS total FROM input.theirs")
 	p.input = onDelta
 	const write = "import os, sys, deltalake, pyarrow; deltalake.write_deltalake(sys.argv[1], pyarrow.table({'id': [2]}), mode='append'); os._exit(0)"

@@ -210,6 +210,7 @@ func TestConnectionCutAtEveryMessage(t *testing.T) {
 }
 
 func TestOverlappingRuns(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		all := func(runs ...*process) {
 			for _, run := range runs {

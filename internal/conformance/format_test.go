@@ -64,6 +64,7 @@ func (p *project) expectIDs(last int) {
 }
 
 func TestFormat1IsCarriedOn(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p := restoreFormat1(t, b)
 		want := "10 6"

@@ -104,6 +104,7 @@ func (k *killer) survive(batch int, args ...string) {
 }
 
 func TestKillAtAnyTime(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		random := rand.New(rand.NewPCG(1, 2))
 		loads := &killer{random: random, glimpses: 1, took: 200 * time.Millisecond}

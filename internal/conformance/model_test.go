@@ -143,6 +143,7 @@ func spellTables(d dataset) (spelled []string) {
 }
 
 func TestAgainstModel(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		for seed := range uint64(testenv.Size(1, 4)) {
 			random, p := rand.New(rand.NewPCG(seed, 0)), b.newProject(t)

@@ -90,6 +90,7 @@ var pitfalls = map[string]struct {
 }
 
 func TestPitfalls(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		for name, pitfall := range pitfalls {
 			t.Run(name, func(t *testing.T) {
@@ -112,6 +113,7 @@ func TestPitfalls(t *testing.T) {
 }
 
 func TestLongNames(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p := b.newProject(t)
 		p.declareFiles(object{"name": "t"})
@@ -173,6 +175,7 @@ func TestPendingLoad(t *testing.T) {
 }
 
 func TestDiscardedRowsAreCounted(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p := b.newProject(t)
 		p.declareFiles(object{"name": "t", "columns": object{"id": "bigint"}, "schema_contract": object{"data_type": "discard_row"}})

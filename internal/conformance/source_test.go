@@ -9,6 +9,7 @@ import (
 )
 
 func TestDeltaTableAsSource(t *testing.T) {
+	testenv.Slow(t)
 	onEach(t, func(t *testing.T, b *backend) {
 		p := b.newProject(t)
 		folder := filepath.Join(p.input, "orders")

@@ -9,6 +9,7 @@ import (
 )
 
 func TestDuckDB(t *testing.T) {
+	testenv.Slow(t)
 	Run(t, &manifest.Destination{Type: "duckdb", Credentials: manifest.Credentials{URL: manifest.Secret(filepath.Join(t.TempDir(), "all.duckdb"))}})
 }
 
@@ -21,6 +22,7 @@ func TestDelta(t *testing.T) {
 }
 
 func TestFiles(t *testing.T) {
+	testenv.Slow(t)
 	for format, layout := range map[string]string{
 		"parquet": "", "csv": "{table_name}_{YYYY}{MM}_{load_id}.{ext}", "jsonl": "{schema_name}/{table_name}/day={curr_date}/{file_id}",
 	} {

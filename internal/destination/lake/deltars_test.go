@@ -59,6 +59,7 @@ print([sql(f"select count(*) as n from t where {c}")[0]["n"] for c in (
 }
 
 func TestCheckpointsInBothDirections(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	for i := range 12 {
@@ -74,6 +75,7 @@ DeltaTable(path).create_checkpoint()`), "['0:9', '1:10', '2:11']")
 }
 
 func TestPartitionValues(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	partitioned := func(write load.Write, query string) *load.Package {
@@ -94,6 +96,7 @@ func TestPartitionValues(t *testing.T) {
 }
 
 func TestTableThatDeltaRSMade(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	deltaRS(h, "t", `

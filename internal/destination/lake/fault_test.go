@@ -17,6 +17,7 @@ import (
 	"silt/internal/destination/lake"
 	"silt/internal/load"
 	"silt/internal/store"
+	"silt/internal/testenv"
 	"silt/manifest"
 )
 
@@ -151,6 +152,7 @@ func checkAllOrNothing(h *desttest.Harness, pkg *load.Package, commitErr error, 
 }
 
 func TestFaultAtEveryWriteOfADrop(t *testing.T) {
+	testenv.Slow(t)
 	for _, kind := range []string{"delta", "parquet"} {
 		h := local(t, kind)
 		loadFirst := func() { h.Commit(h.WithState(h.Package(desttest.Append, desttest.Orders("1:a")...), "1")) }

@@ -9,6 +9,7 @@ import (
 	"silt/internal/destination/desttest"
 	"silt/internal/fault"
 	"silt/internal/load"
+	"silt/internal/testenv"
 	"silt/manifest"
 )
 
@@ -36,6 +37,7 @@ func optimize(h *desttest.Harness) destination.Optimized {
 }
 
 func TestMorePartitionsThanMemoryHolds(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := within(t, 100)
 	const days = 400
@@ -51,6 +53,7 @@ func TestMorePartitionsThanMemoryHolds(t *testing.T) {
 }
 
 func TestMergeIntoLongRows(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := within(t, 300)
 	for from := 1; from <= 300; from += 10 { // in row groups as short as a pipeline makes them
@@ -61,6 +64,7 @@ func TestMergeIntoLongRows(t *testing.T) {
 }
 
 func TestWideTablesAreRewrittenColumnByColumn(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := within(t, 100)
 	var sparse strings.Builder
@@ -79,6 +83,7 @@ func TestWideTablesAreRewrittenColumnByColumn(t *testing.T) {
 }
 
 func TestATableTooWideToWriteIsRefused(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := within(t, 100)
 	var columns strings.Builder

@@ -32,6 +32,7 @@ DeltaTable(path).delete("id = 0")`)
 }
 
 func TestAFullRefreshKeepsTheColumnsOfAnotherProgramsTable(t *testing.T) {
+	testenv.Slow(t)
 	h := local(t, "delta")
 	deltaRS(h, "t", `schema = pa.schema([pa.field("id", pa.int32(), nullable=False), ("part", pa.string()), ("note", pa.string())])
 write_deltalake(path, pa.table({"id": [1], "part": ["a"], "note": ["n"]}, schema), partition_by="part")`)
@@ -141,6 +142,7 @@ func TestALoadOfDltThatEndsDuringACommitIsCounted(t *testing.T) {
 }
 
 func TestADropEndsADeltaTablesValuesAndRules(t *testing.T) {
+	testenv.Slow(t)
 	h := local(t, "delta")
 	h.Commit(h.WithState(h.Package(desttest.Append, "t", "SELECT 'a secret' AS v"), "1"))
 	deltaRS(h, "t", `DeltaTable(path).alter.add_constraint({"known": "v = 'a secret'"})

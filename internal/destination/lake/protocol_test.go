@@ -7,6 +7,7 @@ import (
 
 	"silt/internal/delta"
 	"silt/internal/destination/desttest"
+	"silt/internal/testenv"
 )
 
 func filesOf(h *desttest.Harness, table string) []delta.File {
@@ -17,6 +18,7 @@ func filesOf(h *desttest.Harness, table string) []delta.File {
 
 // delta-rs spells these values without a zone, as earlier versions of silt did.
 func TestTimestampPartitionsNameTheirZone(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	deltaRS(h, "t", `at = dt.datetime(2024, 1, 2, 3, 4, 5, 6, dt.timezone.utc)
@@ -35,6 +37,7 @@ write_deltalake(path, pa.table({"id": [1, 2], "at_time": [at, at]}), partition_b
 }
 
 func TestCheckpointsKeepParsedStatistics(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	deltaRS(h, "t", `
@@ -60,6 +63,7 @@ print([len(sql("select id from t where " + c)) for c in ("id > 5", "id = 5", "pr
 }
 
 func TestNestedNotNullIsKeptOrRefused(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := local(t, "delta")
 	deltaRS(h, "", `
